@@ -1,0 +1,67 @@
+"""The run record: one call of the target, from its proposal to its outcome."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Value: TypeAlias = bool | int | float | str | None
+Config: TypeAlias = dict[str, Value]
+Phase: TypeAlias = Literal["screening", "exploration", "exploitation", "validation"]
+Status: TypeAlias = Literal["ok", "crashed", "timeout", "memory", "flood", "invalid"]
+
+MAX_SEED = 2**31 - 1
+TIME_RESPONSES = ("wall_seconds", "cpu_seconds")
+BARE_RESPONSE = "cost"
+OUTPUT_TAIL = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A call to make. `instance` is a position in the study's list of instances."""
+
+    config: Config
+    instance: int
+    seed: int
+    phase: Phase
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a call gave. `message` says why it failed; `output` is the end of what it printed."""
+
+    status: Status
+    responses: dict[str, float] = field(default_factory=dict)
+    message: str = ""
+    output: str = ""
+    host: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+
+@dataclass(slots=True)
+class Run:
+    """A proposal with its place in the study and, once made, its outcome.
+
+    A control run repeats a call that worked before, in place of its own proposal, to tell bad
+    settings from a broken machine.
+    """
+
+    number: int
+    stage: int
+    proposal: Proposal
+    control: Proposal | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def call(self) -> Proposal:
+        """The call that is really made."""
+        return self.control or self.proposal
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome is not None and self.outcome.ok
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome is not None and not self.outcome.ok
