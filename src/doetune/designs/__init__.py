@@ -1,0 +1,1 @@
+"""Experimental designs: which settings to run, chosen before any result is known."""

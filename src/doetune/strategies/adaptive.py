@@ -1,0 +1,132 @@
+"""The default strategy: screen, explore and exploit, with every run feeding one model."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from doetune.checks import finite, whole
+from doetune.designs.space_filling import screening_design
+from doetune.errors import SpecError
+from doetune.runs import Config, Phase
+from doetune.strategies.allocation import Allocation
+from doetune.strategies.base import Batch, History, setting_key
+from doetune.strategies.candidates import choose_runs, minima
+from doetune.strategies.tournament import overrule
+from doetune.surfaces.pooled import PooledSurface, fit_surface
+from doetune.surfaces.scores import varying
+
+MAX_SCREENING = 2000
+MAX_ROUND = 500
+MODEL_ROWS = 1500
+EXPLOITATION = 0.15
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """A designed experiment, then rounds of runs placed by a model of all the runs so far.
+
+    Parameters
+    ----------
+    screening
+        The share of the search that goes to the designed experiment.
+    rounds
+        How often, roughly, the model is refitted in the rest.
+    """
+
+    name: ClassVar[str] = "adaptive"
+    screening: float = 0.28
+    rounds: int = 16
+
+    def __post_init__(self) -> None:
+        whole(self.rounds, "rounds", least=1)
+        if not 0 < finite(self.screening, "screening") <= 1:
+            raise SpecError(f"screening is a share above 0 and up to 1, not {self.screening}.")
+
+    def propose(self, history: History) -> Batch:
+        planned = min(math.ceil(self.screening * history.budget), MAX_SCREENING)
+        planned = max(planned, min(history.budget // 2, 2 * len(history.space) + 4))
+        lacking = planned - sum(each.phase == "screening" for each in history.proposed)
+        size = min(max(math.ceil((history.budget - planned) / self.rounds), 2), MAX_ROUND)
+        allocation = Allocation(history)
+        # A budget in time moves the plan a little at every batch, which is no reason to go back.
+        if lacking > planned / 10:
+            _screen(history, allocation, min(lacking, history.room), planned)
+        if allocation.proposals:
+            return Batch(allocation.proposals, None, history.memo)
+
+        surface, count = _fit(history), min(size, history.room)
+        if surface is None:
+            _screen(history, allocation, count, len(history.proposed) + count)
+        else:
+            _round(history, allocation, surface, count)
+        if not allocation.proposals:
+            _fill(history, allocation, count)
+        if surface is None:
+            return Batch(allocation.proposals, None, history.memo)
+        return Batch(allocation.proposals, _best_tried(history, surface), surface.memo)
+
+    def recommend(self, history: History) -> Config:
+        return overrule(history, _best_tried(history, _fit(history)))
+
+
+def _screen(history: History, allocation: Allocation, count: int, planned: int) -> None:
+    """Add `count` runs of a design of `planned` runs, with about eight to an instance."""
+    blocks = list(history.instances[: max(planned // 8, min(planned // 4, 4), 1)])
+    points = screening_design(history.space, count, len(blocks), history.rng)
+    for row, config in enumerate(history.space.decode(points), start=len(history.proposed)):
+        allocation.add(config, [blocks[row % len(blocks)]], "screening")
+
+
+def _round(history: History, allocation: Allocation, surface: PooledSurface, count: int) -> None:
+    space, rng = history.space, history.rng
+    left = history.budget - len(history.proposed)
+    # The last few runs are a round of their own, so that the model's last optimum gets tried.
+    if left == count > max(4, history.budget // 50):
+        count -= count // 5
+    late = left <= max(EXPLOITATION * history.budget, count)
+    phase: Phase = "exploitation" if late else "exploration"
+    centres = minima(surface, history.data.points[~history.data.failed], rng)
+    bold = 0 if late else 0.4 * left / history.budget
+    points = np.vstack([centres[:1], choose_runs(surface, centres, count - 1, bold, rng)])
+    allocation.add_weighted(space.decode(points), surface.weights, phase)
+
+
+def _fill(history: History, allocation: Allocation, count: int) -> None:
+    """Add runs that are still distinct, when all that the model asks for have been made."""
+    space = history.space
+    tried = [each.config for each in history.proposed]
+    for config in space.decode(space.sample(20 * count + 1000, history.rng)) + tried:
+        if len(allocation.proposals) < count:
+            allocation.add(config, list(history.instances), "exploration")
+
+
+def _fit(history: History) -> PooledSurface | None:
+    """The surface, or None while no instance has told two settings apart."""
+    data = history.data
+    if len(data) > MODEL_ROWS:
+        # The latest runs, which lie near the optimum, and an even sample of the earlier ones.
+        split = len(data) - MODEL_ROWS // 2
+        earlier = np.linspace(0, split - 1, MODEL_ROWS // 2).astype(np.intp)
+        data = data.take(np.concatenate([earlier, np.arange(split, len(data))]))
+    solved = np.isin(data.instances, data.instances[~data.failed])
+    data = data.take(solved & varying(np.where(data.failed, np.inf, data.costs), data.instances))
+    if not len(data):
+        return None
+    return fit_surface(history.space, data, history.objective.aggregate, history.memo)
+
+
+def _best_tried(history: History, surface: PooledSurface | None) -> Config:
+    """Of the settings that are known to run, those with the lowest cost by the model.
+
+    The model's own minimum is run in every round, so little is lost, and a setting just inside a
+    failing region cannot be the answer.
+    """
+    working = {setting_key(run.call.config): run.call.config for run in history.runs if run.ok}
+    configs = list(working.values())
+    if surface is None:
+        return configs[0]
+    configs = configs[:1] + configs[1:][-2 * MODEL_ROWS :]
+    costs = surface.cost(history.space.encode(configs))
+    return configs[int(costs.argmin())]

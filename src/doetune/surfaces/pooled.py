@@ -1,0 +1,198 @@
+"""One surface for the objective, pooled from runs on many instances.
+
+Costs are put on a common scale, turned into normal scores, and fitted by a Gaussian process. Three
+things then make the surface answer for the objective, and not for typical ranks: instances count
+by what they weigh in it, scores are mapped back to expected costs, and disasters are added.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from doetune.objective import Aggregate
+from doetune.space import Space
+from doetune.space.parameters import Floats
+from doetune.surfaces.gaussian_process import (
+    GaussianProcess,
+    Layout,
+    Posterior,
+    embed,
+    fit_hyperparameters,
+    prior,
+)
+from doetune.surfaces.hazard import Hazard, fit_hazard
+from doetune.surfaces.scaling import Scaling, first_scaling, refit_scaling
+from doetune.surfaces.scores import Bools, Ints, group_means, normal_scores, percentiles
+
+TUNING_ROWS = 450
+# A disaster lies this many lower-side deviations above the cost that the model expects.
+FENCE = 6.0
+_NOISE_QUANTILES = ndtri((np.arange(41) + 0.5) / 41)
+_SCORE_GRID = np.linspace(-6, 4, 101)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Finished runs as arrays. `instances` holds positions in the study's list of instances."""
+
+    points: Floats
+    instances: Ints
+    costs: Floats
+    failed: Bools
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def take(self, rows: Ints | Bools) -> "Observations":
+        return Observations(
+            self.points[rows], self.instances[rows], self.costs[rows], self.failed[rows]
+        )
+
+
+@dataclass(frozen=True)
+class PooledSurface:
+    """The fitted objective, in units of a typical instance's spread.
+
+    Attributes
+    ----------
+    weights
+        Each instance's share in the objective's response to the settings.
+    noise
+        The variance of one run's score about the surface.
+    memo
+        Values, fit for JSON, from which the next fit can start.
+    """
+
+    space: Space
+    posterior: Posterior
+    expected_costs: Floats
+    hazard: Hazard
+    lengths: Floats
+    noise: float
+    weights: dict[int, float]
+    memo: dict[str, Any]
+
+    def usual_cost(self, scores: Floats) -> Floats:
+        """The expected cost at these scores, without disasters."""
+        return np.interp(scores, _SCORE_GRID, self.expected_costs)
+
+    def cost(self, points: Floats) -> Floats:
+        scores = self.posterior.mean(embed(self.space, points)[0])
+        return self.usual_cost(scores) + self.hazard.excess(points)
+
+
+class _Scores:
+    """Normal scores of costs on the common scale, with failures last, and the way back."""
+
+    def __init__(self, common: Floats, failed: Bools) -> None:
+        self.values = normal_scores(np.where(failed, np.inf, common))
+        self._scores, first = np.unique(self.values[~failed], return_index=True)
+        self._common = common[~failed][first]
+
+    def cost(self, scores: Floats) -> Floats:
+        return np.asarray(np.interp(scores, self._scores, self._common))
+
+    def deviation(self, scores: Floats, deviation: Floats | float) -> Floats:
+        """A deviation of scores as one of costs, read on the low side, which has no disasters."""
+        scores = np.clip(scores, self._scores[0] + deviation, self._scores[-1])
+        return self.cost(scores) - self.cost(scores - deviation)
+
+
+def fit_surface(
+    space: Space, data: Observations, aggregate: Aggregate, memo: dict[str, Any]
+) -> PooledSurface:
+    """Fit the surface. Every instance in `data` needs a success, and costs that vary."""
+    names, instances = np.unique(data.instances, return_inverse=True)
+    ok = ~data.failed
+    coordinates, owners = embed(space, data.points)
+    scaling, theta = _start(space, data.costs[ok], instances[ok], names, memo)
+    for _ in range(1 if "theta" in memo else 3):
+        layout = Layout(coordinates, owners, instances, np.log(scaling.spreads))
+        scores = _Scores(scaling.common(data.costs, instances), data.failed)
+        rows = np.unique(np.linspace(0, len(data) - 1, TUNING_ROWS).astype(np.intp))
+        theta = fit_hyperparameters(layout.take(rows), scores.values[rows], theta, steps=12)
+        process = GaussianProcess(layout, theta)
+        for _ in range(4 if len(names) > 1 else 0):
+            expected, deviation, offset = (a[ok] for a in process.leave_one_out(scores.values))
+            centre = expected - offset
+            width = scores.deviation(centre + deviation / 2, deviation)
+            width = np.maximum(width, np.median(width[width > 0]) / 10 if width.any() else 1)
+            scaling = refit_scaling(
+                scaling, data.costs[ok], instances[ok], scores.cost(centre), width
+            )
+            scores = _Scores(scaling.common(data.costs, instances), data.failed)
+
+    common = scaling.common(data.costs, instances)
+    weights = _weights(scaling, data.costs[ok], instances[ok], aggregate)
+    values, hazard = scores.values, Hazard(space)
+    if aggregate == "median":
+        values = _winsorised(process, values)
+    else:
+        expected, deviation, _ = process.leave_one_out(values)
+        fence = scores.cost(expected) + FENCE * scores.deviation(expected, deviation)
+        # A failure where the process expects nothing better is already in the surface.
+        foreseen = data.failed & (values - expected < deviation)
+        excess = np.where(foreseen, 0, np.maximum(common - fence, 0))
+        hazard = fit_hazard(space, data.points, excess)
+    noise = float(process.noise + process.signal * process.private)
+    return PooledSurface(
+        space,
+        process.posterior(values, weights),
+        _expected_costs(scores, noise**0.5),
+        hazard,
+        process.lengths,
+        noise,
+        dict(zip(names.tolist(), weights.tolist(), strict=True)),
+        {
+            "theta": theta.tolist(),
+            "scaling": np.column_stack([names, scaling.levels, scaling.spreads]).tolist(),
+        },
+    )
+
+
+def _start(
+    space: Space, costs: Floats, instances: Ints, names: Ints, memo: dict[str, Any]
+) -> tuple[Scaling, Floats]:
+    """The last fit's scaling and hyperparameters where there are any, else first guesses."""
+    scaling, theta = first_scaling(costs, instances), prior(len(space))[0]
+    if len(memo.get("theta", ())) == len(theta):
+        theta = np.array(memo["theta"])
+    last = {int(name): pair for name, *pair in memo.get("scaling", ())}
+    known = np.isin(names, list(last))
+    if known.any():
+        scaling.levels[known], scaling.spreads[known] = np.array([last[n] for n in names[known]]).T
+        # A newcomer has seen only recent settings, so it is matched to the recent runs.
+        recent = scaling.common(costs, instances)[known[instances]][-30:]
+        scaling.levels[~known] -= np.median(recent) * scaling.spreads[~known]
+    return scaling, theta
+
+
+def _weights(scaling: Scaling, costs: Floats, instances: Ints, aggregate: Aggregate) -> Floats:
+    """How far the objective moves when each instance's common cost does."""
+    weights = scaling.spreads
+    if aggregate == "relative":
+        sizes = group_means(np.abs(costs), instances)
+        weights = weights / np.where(sizes > 0, sizes, weights)
+    elif aggregate == "median":
+        weights = np.exp(-0.5 * ((percentiles(scaling.levels) - 0.5) / 0.25) ** 2)
+    return np.asarray(weights / weights.sum())
+
+
+def _winsorised(process: GaussianProcess, scores: Floats) -> Floats:
+    """Scores pulled close to the fit, again and again, so that it follows their median."""
+    values = scores
+    for _ in range(10):
+        expected, deviation, _ = process.leave_one_out(values)
+        values = expected + np.clip(scores - expected, -deviation / 2, deviation / 2)
+    return values
+
+
+def _expected_costs(scores: _Scores, deviation: float) -> Floats:
+    """The mean cost below the fence at each score of the grid; it always rises with the score."""
+    fence = scores.cost(_SCORE_GRID) + FENCE * scores.deviation(_SCORE_GRID, deviation)
+    outcomes = scores.cost(_SCORE_GRID[:, None] + deviation * _NOISE_QUANTILES)
+    steps = np.diff(np.minimum(outcomes, fence[:, None]).mean(axis=1))
+    least = np.median(steps[steps > 0]) / 20 if (steps > 0).any() else 1.0
+    return np.concatenate([[0], np.cumsum(np.maximum(steps, least))])
