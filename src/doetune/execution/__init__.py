@@ -1,0 +1,1 @@
+"""How a run is made. Worker processes import this package, so it must stay light."""

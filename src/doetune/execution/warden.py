@@ -1,0 +1,272 @@
+"""The warden: a small process that makes one worker's runs and outlives none of them.
+
+It starts the target, reads its output, and enforces the limits from outside, which works even when
+the target is stuck in native code. When the connection to the study closes, for whatever reason,
+it kills all that it started.
+"""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from doetune.errors import TargetError
+from doetune.execution import processes
+from doetune.execution.command import PARAMS_FILE, Command
+from doetune.execution.executors import Limits
+from doetune.execution.function import PackedFunction
+from doetune.execution.output import Stream, UnreadableError, tail
+from doetune.runs import TIME_RESPONSES, Config, Outcome, Status
+
+MAX_OUTPUT = 2**29
+MEMORY_POLL = 0.05
+
+
+class Child:
+    """A running target process, and the readers of its output."""
+
+    def __init__(self, process: subprocess.Popen[bytes], streams: tuple[Stream, Stream]) -> None:
+        assert process.stdout is not None
+        assert process.stderr is not None
+        self.process = process
+        self.pipes = [process.stdout, process.stderr]
+        self.open = [0, 1]
+        self.streams = streams
+        self.peak = 0
+        for pipe in self.pipes:
+            os.set_blocking(pipe.fileno(), False)
+
+    def read(self, rounds: int) -> None:
+        """Take in what has been printed, up to `rounds` blocks from each pipe."""
+        for which in list(self.open):
+            with suppress(BlockingIOError):
+                for _ in range(rounds):
+                    if not (data := os.read(self.pipes[which].fileno(), 2**16)):
+                        self.open.remove(which)
+                        break
+                    self.streams[which].feed(data)
+
+    def has_ended(self) -> bool:
+        while self.process.returncode is None:
+            pid, status, usage = os.wait4(-1, os.WNOHANG)
+            if not pid:
+                return False
+            if pid == self.process.pid:
+                self.process.returncode = os.waitstatus_to_exitcode(status)
+                self.peak = processes.peak_bytes(usage.ru_maxrss)
+        return True
+
+    def output(self) -> str:
+        self.read(rounds=32)
+        for stream in self.streams:
+            stream.scan()
+        return tail(*self.streams)
+
+    def end(self) -> str:
+        """Kill whatever is left of it, and give the end of its output."""
+        processes.kill_descendants(self.process.pid)
+        if self.process.returncode is None:
+            self.process.returncode = -signal.SIGKILL
+        output = self.output()
+        for pipe in self.pipes:
+            pipe.close()
+        self.open = []
+        return output
+
+    def describe_exit(self) -> str:
+        code = self.process.returncode
+        if code < 0:
+            return f"The target was ended by signal {-code} ({signal.strsignal(-code)})."
+        return f"The target exited with code {code}."
+
+
+class Warden:
+    def __init__(self, study: Connection) -> None:
+        self.study = study
+        self.target: Command | PackedFunction
+        self.limits: Limits
+        self.goal: str | None
+        self.target, self.limits, self.goal = study.recv()
+        self.worker: tuple[Child, Connection] | None = None
+        # A child's end arrives as a signal, which wakes the wait below through this pipe.
+        self.wakeup, write = os.pipe()
+        os.set_blocking(write, False)
+        signal.set_wakeup_fd(write, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def watch(self, child: Child, limits: Limits, reply: Connection | None = None) -> Status:
+        """Wait until the child ends, replies or breaks a limit."""
+        start = measured = time.monotonic()
+        while not child.has_ended():
+            now = time.monotonic()
+            pause = MEMORY_POLL if limits.memory else 60.0
+            if limits.timeout:
+                if now - start >= limits.timeout:
+                    return "timeout"
+                pause = min(pause, start + limits.timeout - now)
+            if limits.memory and now - measured >= MEMORY_POLL:
+                measured = now
+                if processes.descendants_memory() > limits.memory:
+                    return "memory"
+            if sum(stream.size for stream in child.streams) > MAX_OUTPUT:
+                return "flood"
+            sources: list[Any] = [self.study, self.wakeup, *(child.pipes[at] for at in child.open)]
+            ready = wait([*sources, reply] if reply else sources, pause)
+            if self.study in ready:
+                raise EOFError
+            if self.wakeup in ready:
+                os.read(self.wakeup, 4096)
+            if reply in ready:
+                break
+            child.read(rounds=4)
+        return "ok"
+
+    def breach(self, status: Status, child: Child) -> tuple[Status, str] | None:
+        """The limit that a run broke, and a sentence on it."""
+        memory = self.limits.memory
+        if status == "timeout":
+            return status, f"The run was stopped at the timeout of {self.limits.timeout:g} s."
+        if status == "flood":
+            return status, f"The run was stopped after {MAX_OUTPUT >> 20} MB of output."
+        if memory and (status == "memory" or child.peak > memory):
+            return "memory", f"The run passed the memory limit of {memory / 2**20:.0f} MB."
+        return None
+
+    def run_command(self, command: Command, config: Config, instance: str, seed: int) -> Outcome:
+        with ExitStack() as cleanup:
+            scratch = ""
+            if command.needs_scratch:
+                folder = TemporaryDirectory(prefix="doetune-", ignore_cleanup_errors=True)
+                scratch = cleanup.enter_context(folder)
+            if "params_file" in command.placeholders:
+                text = "".join(f"{line}\n" for line in command.params_lines(config))
+                Path(scratch, PARAMS_FILE).write_text(text, encoding="utf-8")
+            clock = _Clock()
+            process = subprocess.Popen(
+                command.arguments(config, instance, seed, scratch),
+                cwd=command.folder,
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+                **_PIPED,
+            )
+            child = Child(process, (command.stream(), command.stream()))
+            try:
+                status = self.watch(child, self.limits)
+                clock.stop()
+            finally:
+                output = child.end()
+        times = clock.times()
+        if broken := self.breach(status, child):
+            return Outcome(broken[0], times, broken[1], output)
+        if process.returncode not in command.exit_codes:
+            hint = f" The good codes are exit_codes = {command.exit_codes}."
+            return Outcome("crashed", times, child.describe_exit() + hint, output)
+        try:
+            return Outcome("ok", times | command.read(*child.streams, self.goal), "", output)
+        except UnreadableError as error:
+            return Outcome("invalid", times, str(error), output)
+
+    def start_worker(self) -> tuple[Child, Connection]:
+        """A process that has loaded the function. Loading does not count against any run."""
+        process, connection = processes.start_helper("doetune.execution.function", **_PIPED)
+        child = Child(process, (Stream(), Stream()))
+        with suppress(OSError):
+            connection.send((self.target, self.goal))
+        self.watch(child, Limits(), connection)
+        if not _receive(connection):
+            raise TargetError(
+                f"A worker could not load the target and its instances:\n{child.end()}\n"
+                "Define them in a module that can be imported, or use one worker and no limits."
+            )
+        return child, connection
+
+    def run_function(self, config: Config, instance: int, seed: int) -> Outcome:
+        child, connection = self.worker = self.worker or self.start_worker()
+        child.streams, clock = (Stream(), Stream()), _Clock()
+        with suppress(OSError):
+            connection.send((config, instance, seed))
+        status = self.watch(child, self.limits, connection)
+        clock.stop()
+        outcome: Outcome | None = None
+        if status == "ok" and (received := _receive(connection)):
+            outcome, maxrss = received[0]
+            child.peak = processes.peak_bytes(maxrss)
+        elif status == "ok":
+            status = self.watch(child, self.limits)
+        broken = self.breach(status, child)
+        if outcome and not broken:
+            return replace(outcome, output=f"{child.output()}\n{outcome.output}".strip())
+        self.worker, output = None, child.end()
+        connection.close()
+        status, message = broken or ("crashed", child.describe_exit())
+        return Outcome(status, {"wall_seconds": clock.times()["wall_seconds"]}, message, output)
+
+    def run(self, config: Config, instance: Any, seed: int) -> Outcome | TargetError:
+        try:
+            if isinstance(self.target, Command):
+                return self.run_command(self.target, config, instance, seed)
+            return self.run_function(config, instance, seed)
+        except (OSError, ValueError) as error:
+            return TargetError(
+                f"The target could not be started: {error}. Check that the program exists and may "
+                "be executed, and that a script begins with a #! line and has Unix line ends."
+            )
+        except TargetError as error:
+            return error
+
+
+_PIPED: dict[str, Any] = {
+    "stdout": subprocess.PIPE,
+    "stderr": subprocess.PIPE,
+    "preexec_fn": processes.die_with_parent,
+}
+
+
+class _Clock:
+    """Wall time until `stop`, and the CPU time of the descendants that have been reaped since."""
+
+    def __init__(self) -> None:
+        self._cpu = self._reaped()
+        self._start = self._stop = time.perf_counter()
+
+    @staticmethod
+    def _reaped() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    def stop(self) -> None:
+        self._stop = time.perf_counter()
+
+    def times(self) -> dict[str, float]:
+        spent = self._stop - self._start, self._reaped() - self._cpu
+        return dict(zip(TIME_RESPONSES, spent, strict=True))
+
+
+def _receive(connection: Connection) -> list[Any]:
+    """A list of the waiting message, or an empty one if the sender died."""
+    with suppress(EOFError, OSError):
+        if connection.poll():
+            return [connection.recv()]
+    return []
+
+
+def serve(study: Connection) -> None:
+    """Make the runs that arrive, until the study is gone."""
+    processes.adopt_orphans()
+    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(ending, lambda *_: sys.exit())
+    with suppress(EOFError, OSError):
+        warden = Warden(study)
+        try:
+            while True:
+                study.send(warden.run(*study.recv()))
+        finally:
+            processes.kill_descendants(warden.worker[0].process.pid if warden.worker else None)
