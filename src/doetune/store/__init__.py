@@ -1,0 +1,1 @@
+"""What was run: the record of a study, and its SQLite file."""

@@ -1,0 +1,128 @@
+"""A study as it is kept: its set-up, and all that has been proposed and found."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from doetune.objective import Objective
+from doetune.runs import Config, Run
+from doetune.space import Space
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An instance's name for people, the digest that ties the study to it, and its use."""
+
+    name: str | int | float
+    digest: str
+    role: Literal["train", "held-out", "test"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that gives the runs their meaning. Runs of two set-ups are never mixed.
+
+    Attributes
+    ----------
+    target
+        ``{"command": fields}`` or ``{"function": name, "source": digest}``.
+    files
+        The digest of each file that the command names, its program included.
+    strategy
+        The strategy's ``name`` and its ``options``.
+    """
+
+    space: Space
+    objective: Objective
+    instances: list[Instance]
+    target: dict[str, Any]
+    files: dict[str, str]
+    strategy: dict[str, Any]
+    seed: int
+    deterministic: bool
+    memory_limit: int | None
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "space": self.space.to_json(),
+            "objective": asdict(self.objective),
+            "instances": [asdict(each) for each in self.instances],
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        parts = {
+            "space": Space.from_json(data["space"]),
+            "objective": Objective(**data["objective"]),
+            "instances": [Instance(**each) for each in data["instances"]],
+        }
+        return cls(**(data | parts))
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A number of runs or of seconds, for the whole study; the other is None."""
+
+    runs: int | None = None
+    seconds: float | None = None
+
+
+@dataclass
+class Stage:
+    """The part of a study that one budget paid for: a search, an answer, and its validation.
+
+    `first` and `answered_at` are the numbers of its first run and of the first after the answer.
+    """
+
+    first: int
+    budget: Budget
+    answer: Config | None = None
+    answered_at: int | None = None
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Round:
+    """What the strategy said when it proposed the runs from number `first` on."""
+
+    first: int
+    leader: Config | None
+    memo: dict[str, Any]
+
+
+@dataclass
+class State:
+    """The rest of what is known of a study.
+
+    Attributes
+    ----------
+    response
+        The name of the response that is tuned, once a run has shown it.
+    seconds
+        Wall time spent on the study so far.
+    false_starts
+        How often it stopped because no run had ever worked.
+    stopped
+        Why it last stopped, if that was a fault.
+    notes
+        Changes of the target that the user chose to keep the runs through.
+    """
+
+    response: str | None = None
+    seconds: float = 0.0
+    false_starts: int = 0
+    stopped: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Record:
+    setup: Setup
+    state: State = field(default_factory=State)
+    stages: list[Stage] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+
+    def truncate(self, count: int) -> None:
+        """Forget the proposals from number `count` on."""
+        del self.runs[count:]
+        self.rounds = [each for each in self.rounds if each.first < count]

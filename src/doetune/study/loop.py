@@ -1,0 +1,152 @@
+"""The one loop: propose, store, run, store."""
+
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NoReturn
+
+from doetune.errors import TargetError
+from doetune.execution.executors import Executor
+from doetune.runs import Outcome, Run
+from doetune.store.database import Store
+from doetune.store.record import Budget, Record
+from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
+from doetune.study.planner import Planner
+from doetune.study.progress import Progress
+from doetune.study.wording import describe_run
+
+TICK = 0.25
+
+
+class Loop:
+    """Runs a study on from its stored runs.
+
+    Proposals are committed before they start, and outcomes before their worker gets its next run,
+    so a kill loses only the runs in flight. `on_first_success` is called before that is committed.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        store: Store,
+        executor: Executor,
+        budget: Budget,
+        progress: Progress,
+        on_first_success: Callable[[], None],
+    ) -> None:
+        self.record, self.store, self.executor, self.progress = record, store, executor, progress
+        self.on_first_success = on_first_success
+        self.planner = Planner(record, budget, executor.workers)
+        self.watch = Watch(record.runs, self.planner.lag)
+        self.flying: set[int] = set()
+        self.next = 0
+        self.host = socket.gethostname()
+        self.origin = time.monotonic() - record.state.seconds
+
+    def run(self) -> None:
+        record, stage = self.record, self.planner.stage
+        record.state.stopped = ""
+        self.store.save(record, setup=True)
+        while not stage.finished:
+            self.check_for_outage()
+            while len(self.flying) < self.executor.workers and (run := self.take()):
+                self.flying.add(run.number)
+                self.executor.submit(run.number, run.call)
+            if self.flying:
+                self.keep(self.executor.collect(TICK))
+            elif not stage.finished:
+                self.stop(0)
+            self.progress.update(record, self.watch.advance(), self.planner.total)
+            if self.planner.out_of_time and record.state.response and self.flying:
+                self.abandon()
+        self.store.save(record)
+
+    def take(self) -> Run | None:
+        """The next run to start, if there is one yet."""
+        runs, finished = self.record.runs, self.watch.advance()
+        while self.next < len(runs) and runs[self.next].outcome:
+            self.next += 1
+        # Only a forecast that has shrunk, or a lowered budget, leaves proposals past the limit.
+        past = self.planner.limit(finished) <= self.next < len(runs)
+        if past and not any(run.outcome for run in runs[self.next :]):
+            self.record.truncate(self.next)
+        if self.next == len(runs):
+            if not (added := self.planner.extend(finished)):
+                return None
+            self.store.save(self.record, added)
+        if self.watch.must_wait(self.next):
+            return None
+        run = runs[self.next]
+        run.control = self.watch.control(self.next)
+        self.next += 1
+        return run
+
+    def keep(self, outcomes: dict[int, Outcome]) -> None:
+        record, state = self.record, self.record.state
+        state.seconds = time.monotonic() - self.origin
+        first_success = False
+        for number, outcome in outcomes.items():
+            if outcome.ok and state.response is None:
+                state.response, first_success = record.setup.objective.response_of(outcome), True
+                self.on_first_success()
+            if outcome.ok and state.response not in outcome.responses:
+                message = f"The target gave no finite number for {state.response!r}."
+                outcome = replace(outcome, status="invalid", message=message)
+            output = "" if outcome.ok else outcome.output
+            record.runs[number].outcome = replace(outcome, output=output, host=self.host)
+            self.flying.remove(number)
+            if number == 0 and not outcome.ok:
+                failure = describe_run(record.setup, record.runs[0])
+                self.progress.notice(f"The first run failed; trying others.\n{failure}")
+        if outcomes:
+            self.store.save(record, [record.runs[each] for each in outcomes], setup=first_success)
+
+    def abandon(self) -> None:
+        """Time is up: end the runs in flight, and close the gaps that they leave."""
+        self.executor.close()
+        self.flying.clear()
+        runs, first = self.record.runs, self.watch.advance()
+        kept = [run for run in runs[first:] if run.outcome]
+        self.record.truncate(first)
+        runs += [replace(run, number=number) for number, run in enumerate(kept, start=first)]
+        self.next = len(runs)
+        self.store.save(self.record, runs[first:])
+
+    def check_for_outage(self) -> None:
+        with_default = self.record.setup.space.default is not None
+        patience = PATIENCE_WITH_DEFAULT if with_default else PATIENCE_WITHOUT
+        start = self.watch.outage_start(patience << self.record.state.false_starts)
+        if start is not None:
+            self.stop(start)
+
+    def stop(self, start: int) -> NoReturn:
+        """Take back the failures from run `start` on, and all that was planned in their light."""
+        record = self.record
+        failed = [run for run in record.runs[start:] if run.outcome]
+        if start:
+            example = next(run for run in reversed(failed) if run.control)
+            cause = (
+                f"Runs that used to work now fail: the last {len(failed)} failed, repeats of good "
+                "runs among them. They are not held against their settings. Mend the cause, and "
+                "run the same command to go on."
+            )
+        else:
+            example = failed[0]
+            record.state.false_starts += 1
+            cause = (
+                f"Every run failed ({len(failed)} tried), so nothing can be tuned. Mend the cause "
+                "below and run again. If good settings are just rare, running again as it is "
+                "tries twice as many."
+            )
+        record.state.stopped = f"{cause}\n{describe_run(record.setup, example)}"
+        later = [each.first for each in record.rounds if each.first > start]
+        stage = record.stages[-1]
+        if stage.answered_at is not None and stage.answered_at > max(start, stage.first):
+            later.append(stage.answered_at)
+            stage.answer = stage.answered_at = None
+        record.truncate(max(min(later, default=len(record.runs)), stage.first))
+        for run in record.runs[start:]:
+            run.outcome = run.control = None
+        self.store.save(record, record.runs[start:])
+        raise TargetError(record.state.stopped)

@@ -1,0 +1,133 @@
+"""The user's request, checked: all that is needed to start or resume a study."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from doetune import checks
+from doetune.errors import SpecError
+from doetune.execution.command import Command
+from doetune.execution.executors import Executor, InProcess, Limits, Wardens, pack
+from doetune.execution.function import Function
+from doetune.objective import Aggregate, Goal, Objective
+from doetune.space import Space
+from doetune.store.record import Budget, Setup
+from doetune.strategies import choose_strategy
+from doetune.strategies.base import Strategy
+from doetune.study.identity import command_files, describe_function, file_digest
+from doetune.study.instances import describe_instances, listed
+
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`instances` are the objects behind `setup.instances`; `folder` is where the target runs."""
+
+    setup: Setup
+    target: Function | Command
+    instances: list[Any]
+    budget: Budget
+    workers: int
+    folder: str | None
+
+    def executor(self) -> Executor:
+        goal = self.setup.objective.response
+        limits = Limits(self.setup.objective.timeout, self.setup.memory_limit)
+        if isinstance(self.target, Command):
+            return Wardens(self.target, list(map(str, self.instances)), goal, limits, self.workers)
+        if self.workers == 1 and limits == Limits() and self.folder is None:
+            return InProcess(self.target, self.instances, goal)
+        packed = pack(self.target, self.instances, self.folder)
+        return Wardens(packed, self.instances, goal, limits, self.workers)
+
+
+def available_cores() -> int:
+    """The cores that this process may use, within its affinity and a container's quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
+def read_budget(budget: int | str) -> Budget:
+    if isinstance(budget, str) and not budget.strip().isdecimal():
+        try:
+            return Budget(seconds=checks.seconds(budget, "budget"))
+        except SpecError:
+            raise SpecError(
+                f'budget must be a number of runs or a time such as "2h", not {budget!r}.'
+            ) from None
+    return Budget(checks.whole(int(budget) if isinstance(budget, str) else budget, "budget", 1))
+
+
+def make_plan(
+    target: Function | Command,
+    space: Space,
+    instances: Iterable[Any],
+    *,
+    budget: int | str,
+    seed: int = 1,
+    test_instances: Iterable[Any] | None = None,
+    strategy: str | Strategy = "adaptive",
+    goals: Mapping[str, Goal] | None = None,
+    aggregate: Aggregate = "mean",
+    failure_cost: float | None = None,
+    deterministic: bool = False,
+    workers: int = 1,
+    timeout: float | str | None = None,
+    memory_limit: str | None = None,
+    folder: str | None = None,
+) -> Plan:
+    """Check the arguments of `tune`, before any run is spent."""
+    if not isinstance(space, Space):
+        raise SpecError(f"space must be a dt.Space, not a {type(space).__name__}. Wrap it in one.")
+    limit = None if timeout is None else checks.seconds(timeout, "timeout")
+    memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
+    objective = Objective.from_goals(goals, aggregate, failure_cost, limit)
+    seed, chosen = checks.whole(seed, "seed", least=0), choose_strategy(strategy)
+    allowance, workers = read_budget(budget), _check_workers(workers, objective)
+    if isinstance(target, Command):
+        described = {"command": asdict(target)}
+        files = {name: file_digest(path) for name, path in command_files(target).items()}
+    else:
+        _check_function(target)
+        described, files = describe_function(target), {}
+    train = listed(instances, "instances")
+    test = [] if test_instances is None else listed(test_instances, "test_instances")
+    setup = Setup(
+        space,
+        objective,
+        describe_instances(train, test, folder, space.default is not None, seed),
+        described,
+        files,
+        {"name": chosen.name, "options": asdict(chosen)},
+        seed,
+        bool(deterministic),
+        memory,
+    )
+    return Plan(setup, target, train + test, allowance, workers, folder)
+
+
+def _check_workers(workers: int, objective: Objective) -> int:
+    workers = checks.whole(workers, "workers", least=1)
+    if objective.response == "wall_seconds" and workers > (cores := available_cores()):
+        raise SpecError(
+            f"workers is {workers}, but there are {cores} cores, so runs would wait for each other "
+            f"and their wall times would be wrong. Use at most {cores}, or tune cpu_seconds."
+        )
+    if workers > MAX_WORKERS:
+        raise SpecError(f"workers is {workers}; use at most {MAX_WORKERS}.")
+    return workers
+
+
+def _check_function(target: Function) -> None:
+    form = "The target must be a function target(config, instance, seed)"
+    if not callable(target):
+        raise SpecError(f"{form}, not {target!r}. To tune a command, write a study file.")
+    try:
+        inspect.signature(target, follow_wrapped=False).bind(None, None, None)
+    except TypeError as error:
+        raise SpecError(f"{form}, and this one is not: {error}.") from None
+    except ValueError:
+        return  # A function written in C may not tell its signature.

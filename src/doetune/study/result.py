@@ -1,0 +1,145 @@
+"""The answers of a study. Each is computed from the stored runs when first asked for."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from doetune.errors import StoreError
+from doetune.runs import TIME_RESPONSES, Config
+from doetune.store.record import Record
+from doetune.strategies.base import observe
+from doetune.study.planner import objective_of, one_thread, recommend
+from doetune.study.validation import Gain, Pairs, measure_gain, pair_up
+from doetune.surfaces.pooled import Observations
+from doetune.surfaces.screening import Effect, screen
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ALPHA = 0.05
+MAX_SCREENED = 5000
+
+
+class Result:
+    """What a study found: `best`, `gain`, `effects` and `runs`."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.space = record.setup.space
+        self.objective = objective_of(record)
+        self.made = [run for run in record.runs if run.outcome]
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @property
+    def finished(self) -> bool:
+        """Whether the study has used its budget."""
+        return self.record.stages[-1].finished
+
+    @cached_property
+    def best(self) -> Config:
+        """The recommended values of the active parameters."""
+        if not any(run.ok for run in self.made):
+            raise StoreError("No run of this study has succeeded yet, so it has no answer.")
+        return dict(self.record.stages[-1].answer or recommend(self.record))
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """The validation runs of the default and of the best settings, in pairs."""
+        stages, default = self.record.stages, self.space.default
+        # The default's runs that judged an earlier answer have no partner, and drop out.
+        return pair_up(self.made, self.objective, default or {}, stages[-1].answer or {})
+
+    @cached_property
+    def gain(self) -> Gain | None:
+        """The improvement of `best` over the default, or None without a default."""
+        if self.space.default is None:
+            return None
+        unseen = any(each.role != "train" for each in self.record.setup.instances)
+        gain = measure_gain(self.pairs, self.objective, unseen)
+        if self.record.stages[-1].answer == self.space.default:
+            return replace(gain, estimate=0.0, low=0.0, high=0.0)
+        return replace(gain, exact=gain.exact or self.record.setup.deterministic)
+
+    @cached_property
+    def screening(self) -> Observations:
+        """The runs whose settings did not depend on results."""
+        runs = [run for run in self.made if run.call.phase == "screening" and not run.control]
+        return observe(self.space, self.objective, runs[:MAX_SCREENED])
+
+    @cached_property
+    def ranking(self) -> dict[str, Effect]:
+        """Each parameter's effect, the most important first."""
+        with one_thread():
+            effects = screen(self.space, self.screening)
+        order = sorted(effects, key=lambda name: (-effects[name].importance, effects[name].p))
+        return {name: effects[name] for name in order}
+
+    @cached_property
+    def effects(self) -> "pd.DataFrame":
+        """By parameter, the most important first: `importance`, `p` and `significant`."""
+        import pandas as pd
+
+        table = pd.DataFrame(map(vars, self.ranking.values()), index=list(self.ranking))
+        return table.assign(significant=table["p"] < ALPHA).rename_axis("parameter")
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        """The table of runs as plain lists, with None for what is inactive or missing."""
+        runs, instances = self.made, self.record.setup.instances
+        outcomes = [run.outcome for run in runs if run.outcome]
+        costs = self.objective.costs(runs) if self.record.state.response else np.zeros(0)
+        about: dict[str, list[Any]] = {
+            "instance": [instances[run.call.instance].name for run in runs],
+            "seed": [run.call.seed for run in runs],
+            "phase": [run.call.phase for run in runs],
+            "status": [outcome.status for outcome in outcomes],
+        }
+        extra: dict[str, list[Any]] = {
+            "objective": (self.objective.sign * costs).tolist() or [None] * len(runs),
+            "stage": [run.stage + 1 for run in runs],
+            "control": [run.control is not None for run in runs],
+            "host": [outcome.host for outcome in outcomes],
+            "message": [outcome.message for outcome in outcomes],
+            "output": [outcome.output for outcome in outcomes],
+        }
+        seen = [name for outcome in outcomes for name in outcome.responses]
+        names = dict.fromkeys([self.objective.response or "", *seen])
+        responses = {
+            f"{name} (response)" if name in about else name: [
+                outcome.responses.get(name) for outcome in outcomes
+            ]
+            for name in sorted(names, key=TIME_RESPONSES.__contains__)
+        }
+        parameters = {
+            f"{name} (parameter)" if name in about | responses else name: [
+                run.call.config.get(name) for run in runs
+            ]
+            for name in self.space
+        }
+        table = parameters | about | responses
+        return table | {f"{n} (run)" if n in table else n: values for n, values in extra.items()}
+
+    @cached_property
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run: parameters, `instance`, `seed`, `phase`, `status`, responses."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns, index=pd.Index([r.number for r in self.made], name="run"))
+
+    def summary(self) -> str:
+        """The answer, the gain and the effects, as text."""
+        from doetune.report.text import summary
+
+        return summary(self)
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the report as one HTML file that needs no network, and return its path."""
+        from doetune.report.page import write_report
+
+        return write_report(self, Path(path))

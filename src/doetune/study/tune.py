@@ -1,0 +1,98 @@
+"""The two ways to a result: run a study, or load a stored one."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from doetune.execution.function import Function
+from doetune.objective import Aggregate, Goal
+from doetune.space import Space
+from doetune.store.database import read, store_file
+from doetune.strategies.base import Strategy
+from doetune.study.plan import make_plan
+from doetune.study.result import Result
+from doetune.study.session import run_plan
+
+
+def tune(
+    target: Function,
+    space: Space,
+    instances: Iterable[Any],
+    *,
+    budget: int | str,
+    seed: int = 1,
+    test_instances: Iterable[Any] | None = None,
+    strategy: str | Strategy = "adaptive",
+    goals: Mapping[str, Goal] | None = None,
+    aggregate: Aggregate = "mean",
+    failure_cost: float | None = None,
+    deterministic: bool = False,
+    workers: int = 1,
+    timeout: float | str | None = None,
+    memory_limit: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    keep_runs: bool = False,
+    progress: bool | None = None,
+) -> Result:
+    """Find good settings for `target`, and test them against the default on fresh runs.
+
+    Parameters
+    ----------
+    target
+        ``target(config, instance, seed)`` returns a number, or a dict of named responses.
+    instances
+        Any objects. Each run gets one.
+    budget
+        Calls of the target, validation included, or a time such as ``"2h"``.
+    test_instances
+        Instances on which the gain is measured, and which the search never sees.
+    strategy
+        ``"adaptive"``, ``"random"``, or an `Adaptive` or `Random` object with options.
+    goals
+        The response to tune and its direction, as in ``{"score": Maximize()}``.
+    aggregate
+        ``"mean"``, ``"relative"`` (instances of unlike scale weigh the same) or ``"median"``.
+    failure_cost
+        The response that a failed run counts as.
+    deterministic
+        Promises that the seed makes no difference, so that no run is spent on a repeat.
+    workers, timeout, memory_limit
+        Parallel runs, and the limits of one run: seconds, and a size such as ``"2GB"``. With one
+        worker and no limits the target runs in this process.
+    store
+        A file or folder that keeps the runs. The same call resumes; a larger budget goes on.
+    keep_runs
+        Go on with a stored study although the target's source has changed.
+    progress
+        Whether to show progress on standard error; by default, if that is a terminal.
+
+    Returns
+    -------
+    Result
+        After Ctrl-C, the result so far.
+    """
+    plan = make_plan(
+        target,
+        space,
+        instances,
+        budget=budget,
+        seed=seed,
+        test_instances=test_instances,
+        strategy=strategy,
+        goals=goals,
+        aggregate=aggregate,
+        failure_cost=failure_cost,
+        deterministic=deterministic,
+        workers=workers,
+        timeout=timeout,
+        memory_limit=memory_limit,
+    )
+    shown = sys.stderr.isatty() if progress is None else progress
+    path = None if store is None else store_file(store)
+    return run_plan(plan, path, progress=shown, keep_runs=keep_runs)
+
+
+def load(store: str | os.PathLike[str]) -> Result:
+    """The result of a stored study, which may be unfinished or still running."""
+    return Result(read(store_file(store)))
