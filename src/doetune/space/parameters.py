@@ -98,14 +98,14 @@ class Real(_Range):
         return np.clip(self._stretch(unit), self.low, self.high)
 
     def value(self, unit: float) -> float:
-        """One natural value, cut to the digits that resolve a millionth of the range."""
+        """One natural value, cut to the digits that resolve 1e-5 of the range."""
         if not 1e-12 < unit < 1 - 1e-12:
             return self.low if unit < 0.5 else self.high
         exact = float(self.decode(np.array(unit)))
         span = self.high - self.low
         if self.log:
             span = exact * min(1.0, span / self.low)
-        short = round(exact, 6 - math.floor(math.log10(span)))
+        short = round(exact, 5 - math.floor(math.log10(span)))
         return min(max(short, self.low), self.high)
 
 

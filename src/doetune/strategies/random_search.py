@@ -51,6 +51,8 @@ class Random:
                         proposals.append(Proposal(config, *call[1:], phase))
                         made.add(call)
                         tried.add(key)
+        # Shuffled, a setting that fails is not a long streak of failures. The last stays last.
+        proposals[:-1] = [proposals[at] for at in history.rng.permutation(len(proposals[:-1]))]
         leader = self.recommend(history) if any(run.ok for run in history.runs) else None
         return Batch(proposals, leader, {"length": len(trial)})
 
@@ -59,7 +61,7 @@ class Random:
         return max(standings(history, 1), key=lambda each: min(each.runs, length)).config
 
     def _trial(self, history: History) -> list[tuple[int, int]]:
-        """The instances and seeds on which every setting is run, from the study's first run on."""
+        """The instances and seeds on which every setting is run; first those of the default's run."""
         usual = min(20, max(1, round(history.budget**0.5 / 3)))
         length = int(self.runs_per_setting or history.memo.get("length", usual))
         if history.deterministic:
@@ -67,6 +69,6 @@ class Random:
         rng = np.random.default_rng([history.seed, 0, 1])
         instances = np.resize(history.instances, length).tolist()
         trial = [(instance, draw_seed(rng)) for instance in instances]
-        if history.proposed:
+        if history.proposed and history.space.default is not None:
             trial[0] = history.proposed[0].instance, history.proposed[0].seed
         return trial

@@ -98,7 +98,7 @@ class Loop:
             self.flying.remove(number)
             if number == 0 and not outcome.ok:
                 failure = describe_run(record.setup, record.runs[0])
-                self.progress.notice(f"The first run failed; trying others.\n{failure}")
+                self.progress.warn(f"The first run failed; trying others.\n{failure}")
         if outcomes:
             self.store.save(record, [record.runs[each] for each in outcomes], setup=first_success)
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from doetune.store.record import Record
-from doetune.study.wording import duration, printable, settings_text
+from doetune.study.wording import settings_text
+from doetune.text import duration, printable
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -15,13 +16,15 @@ if TYPE_CHECKING:
 class Progress:
     """Shows the runs made, the time left and the best so far, if `shown`.
 
+    None for `shown` means on a terminal only, though warnings then appear in a log too.
     `later` is called once, when the study has run for `NAME_AFTER` seconds.
     """
 
     NAME_AFTER = 60.0
 
-    def __init__(self, shown: bool, later: Callable[[], None] | None = None) -> None:
-        self._shown, self._later = shown, later
+    def __init__(self, shown: bool | None, later: Callable[[], None] | None = None) -> None:
+        self._shown = sys.stderr.isatty() if shown is None else shown
+        self._silent, self._later = shown is False, later
         self._live: Live | None = None
         self._start = time.monotonic()
         self._due = self._start + 1
@@ -30,6 +33,10 @@ class Progress:
     def notice(self, text: str) -> None:
         """Say something that the user must see even without progress."""
         print(printable(text), file=sys.stderr, flush=True)
+
+    def warn(self, text: str) -> None:
+        if not self._silent:
+            self.notice(text)
 
     def update(self, record: Record, finished: int, total_of: Callable[[int], int]) -> None:
         now = time.monotonic()

@@ -22,7 +22,9 @@ from doetune.study.result import Result
 SHOWN_CHANGES = 8
 
 
-def run_plan(plan: Plan, path: Path | None, *, progress: bool, keep_runs: bool = False) -> Result:
+def run_plan(
+    plan: Plan, path: Path | None, *, progress: bool | None, keep_runs: bool = False
+) -> Result:
     """Run the study in the store at `path`, or in a temporary one. Ctrl-C gives the result so far."""
     temporary, executor = path is None, plan.executor()
     path = path or _temporary_store()

@@ -1,7 +1,6 @@
 """The two ways to a result: run a study, or load a stored one."""
 
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -88,9 +87,8 @@ def tune(
         timeout=timeout,
         memory_limit=memory_limit,
     )
-    shown = sys.stderr.isatty() if progress is None else progress
     path = None if store is None else store_file(store)
-    return run_plan(plan, path, progress=shown, keep_runs=keep_runs)
+    return run_plan(plan, path, progress=progress, keep_runs=keep_runs)
 
 
 def load(store: str | os.PathLike[str]) -> Result:

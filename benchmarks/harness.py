@@ -1,0 +1,46 @@
+"""Runs a benchmark's cases in parallel, and keeps each result so that a stopped one goes on."""
+
+import argparse
+import hashlib
+import json
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+
+import doetune
+
+HERE = Path(__file__).parent
+# The code that can change a result. Results of other versions of it are not reused.
+MEASURED = ("objective.py", "space", "designs", "surfaces", "strategies", "study")
+
+
+def options(description: str, seeds: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=seeds, help="studies for each case")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--only", nargs="*", help="the scenarios to run")
+    return parser.parse_args()
+
+
+def run_cases(
+    name: str, measure: Callable[..., dict], cases: list[dict], workers: int
+) -> pd.DataFrame:
+    """A row for each case: its arguments, and what ``measure(**case)`` returns."""
+    package = Path(doetune.__file__).parent
+    files = [file for part in MEASURED for file in [package / part, *(package / part).glob("*.py")]]
+    code = b"".join(f.read_bytes() for f in sorted([*files, *HERE.glob("*.py")]) if f.is_file())
+    path = HERE / "results" / f"{name}-{hashlib.sha256(code).hexdigest()[:10]}.jsonl"
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
+    # What follows the last line break was cut short by a kill.
+    lines = path.read_text().split("\n")[:-1]
+    path.write_text("".join(f"{line}\n" for line in lines))
+    done = dict(map(json.loads, lines))
+    with ProcessPoolExecutor(workers) as pool, path.open("a", buffering=1) as log:
+        missing = [case for case in cases if str(case) not in done]
+        for case, future in [(case, pool.submit(measure, **case)) for case in missing]:
+            done[str(case)] = future.result()
+            log.write(json.dumps([str(case), done[str(case)]]) + "\n")
+    return pd.DataFrame([case | done[str(case)] for case in cases])

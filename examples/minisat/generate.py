@@ -1,0 +1,25 @@
+"""Write the formulas for this example: random 3-SAT at the hardest ratio of clauses to variables."""
+
+import random
+from pathlib import Path
+
+VARIABLES = 170
+CLAUSES = round(4.26 * VARIABLES)
+
+
+def formula(rng: random.Random) -> str:
+    lines = [f"p cnf {VARIABLES} {CLAUSES}"]
+    for _ in range(CLAUSES):
+        literals = [each * rng.choice((1, -1)) for each in rng.sample(range(1, VARIABLES + 1), 3)]
+        lines.append(" ".join(map(str, [*literals, 0])))
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    rng = random.Random(1)
+    for name, count in {"train": 40, "test": 30}.items():
+        folder = Path(__file__).parent / name
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            (folder / f"{name}-{number:02}.cnf").write_text(formula(rng))
+        print(f"Wrote {count} formulas to {folder}")

@@ -1,0 +1,3 @@
+from doetune.cli.app import main
+
+main()

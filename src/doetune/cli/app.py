@@ -1,0 +1,190 @@
+"""The commands and their arguments. Each imports what it needs only when it runs."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+
+import doetune
+from doetune.errors import DoetuneError
+
+USER_ERROR, INTERRUPTED = 2, 130
+STUDY, HERE = Path("study.toml"), Path()
+
+app = App(
+    name="doetune",
+    help="Tune a solver's parameters over a set of problem instances.",
+    version=doetune.__version__,
+    default_parameter=Parameter(negative=()),
+)
+
+
+@app.command(sort_key=0)
+def demo(
+    problem: Literal["tsp"] = "tsp",
+    /,
+    *,
+    instances: Path | None = None,
+    out: Path | None = None,
+    budget: str = "500",
+    workers: int | None = None,
+    seed: int = 1,
+    json: bool = False,
+) -> int:
+    """Tune a bundled heuristic, to see what doetune does.
+
+    Parameters
+    ----------
+    problem
+        Iterated local search for the travelling salesman.
+    instances
+        A folder of TSPLIB files, in place of generated instances.
+    out
+        The folder for the store and the report. By default one under doetune-demo/.
+    budget
+        Runs, or a time such as 2m.
+    workers
+        Parallel runs. By default one for each core.
+    seed
+        The seed of the study.
+    json
+        Print only the best settings, the number of runs and the gain, as JSON.
+    """
+    from doetune.cli.tuning import run_demo
+
+    name = f"{problem}-{instances.resolve().name}" if instances else problem
+    out = out or Path("doetune-demo", name if seed == 1 else f"{name}-seed-{seed}")
+    return run_demo(instances, out, budget, workers, seed, json)
+
+
+@app.command(sort_key=1)
+def init(path: Path = STUDY, /) -> None:
+    """Write a commented study file that runs, with a toy solver and instances to replace.
+
+    Parameters
+    ----------
+    path
+        The study file to write, or a folder for it. Nothing is overwritten.
+    """
+    from doetune.cli.starter import write_starter
+
+    write_starter(path)
+
+
+@app.command(sort_key=2)
+def check(study: Path = STUDY, /) -> None:
+    """Make one run of the default, and show the command, its output and what was read from it.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    """
+    from doetune.cli.tuning import check_study
+
+    check_study(study)
+
+
+@app.command(sort_key=3)
+def tune(
+    study: Path = STUDY,
+    /,
+    *,
+    out: Path | None = None,
+    budget: str | None = None,
+    workers: int | None = None,
+    seed: int | None = None,
+    keep_runs: bool = False,
+    json: bool = False,
+) -> int:
+    """Run a study. The same command resumes it, and a larger budget continues it.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    out
+        The folder for the store and the report. By default the study file's.
+    budget
+        Runs, or a time such as 2h, in place of the file's.
+    workers
+        Parallel runs, in place of the file's.
+    seed
+        The seed, in place of the file's.
+    keep_runs
+        Keep the stored runs although the target has changed.
+    json
+        Print only the best settings, the number of runs and the gain, as JSON.
+    """
+    from doetune.cli.tuning import run_study
+
+    return run_study(study, out, keep_runs, json, budget=budget, workers=workers, seed=seed)
+
+
+@app.command(sort_key=4)
+def status(folder: Path = HERE, /) -> None:
+    """Show how far a study has come, and its answer so far.
+
+    Parameters
+    ----------
+    folder
+        The folder of the store.
+    """
+    from doetune.cli.reading import show_status
+
+    show_status(folder)
+
+
+@app.command(sort_key=5)
+def report(folder: Path = HERE, /, *, out: Path | None = None) -> None:
+    """Write the HTML report of a study, finished or not.
+
+    Parameters
+    ----------
+    folder
+        The folder of the store.
+    out
+        The file to write. By default report.html beside the store.
+    """
+    from doetune.cli.reading import write_report
+
+    write_report(folder, out)
+
+
+@app.command(sort_key=6)
+def export(folder: Path = HERE, /) -> None:
+    """Print the runs of a study as CSV.
+
+    Parameters
+    ----------
+    folder
+        The folder of the store.
+    """
+    from doetune.cli.reading import export_runs
+
+    export_runs(folder)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        command, arguments, _ = app.parse_args(exit_on_error=False, print_error=True)
+        code = command(*arguments.args, **arguments.kwargs)
+        sys.stdout.flush()
+    except CycloptsError:
+        code = USER_ERROR
+    except DoetuneError as error:
+        from doetune.text import printable
+
+        print(f"doetune: {printable(str(error))}", file=sys.stderr)
+        code = USER_ERROR
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python must not flush to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    sys.exit(code)

@@ -1,0 +1,62 @@
+"""The commands that read a store. They work on a study that is still running."""
+
+import os
+import sys
+from pathlib import Path
+
+from doetune.errors import SpecError
+from doetune.formats.runs_csv import write_csv
+from doetune.store.database import is_in_use, read, store_file
+from doetune.study.result import Result
+from doetune.text import duration, printable
+
+REPORT_NAME = "report.html"
+
+
+def _open(place: Path) -> tuple[Path, Result]:
+    path = store_file(place.parent if place.suffix == ".toml" and place.is_file() else place)
+    return path, Result(read(path))
+
+
+def report_beside(store: Path) -> Path:
+    """The usual place of the report, unless a file that is not one of ours is there."""
+    path = store.parent / REPORT_NAME
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            start = file.read(200)
+        if start and b'name="generator" content="doetune' not in start:
+            raise SpecError(f"{path} was not written by doetune. Move it away, or use --out.")
+    return path
+
+
+def show_status(place: Path) -> None:
+    path, result = _open(place)
+    state, budget = result.record.state, result.record.stages[-1].budget
+    made = f"{len(result.made)} of {budget.runs} runs"
+    if budget.seconds is not None:
+        made = f"{len(result.made)} runs, {duration(state.seconds)} of {duration(budget.seconds)}"
+    if result.finished:
+        print(f"Finished: {made}.")
+    elif is_in_use(path):
+        print(f"Running: {made}.")
+    else:
+        print(printable(f"Stopped: {made}. {state.stopped or 'The same command resumes it.'}"))
+    print(f"\n{result.summary()}")
+
+
+def write_report(place: Path, out: Path | None) -> None:
+    path, result = _open(place)
+    if out is not None and not out.is_dir() and out.suffix.lower() not in ("", ".html", ".htm"):
+        raise SpecError(f"--out {out}: The report is HTML. Name a folder or an .html file.")
+    if out is None or not out.suffix or out.is_dir():
+        out = report_beside(out / path.name if out else path)
+    print(printable(f"Report: {result.report(out)}"))
+
+
+def export_runs(place: Path) -> None:
+    columns = _open(place)[1].columns
+    shown = {
+        name: [printable(value) if isinstance(value, str) else value for value in values]
+        for name, values in columns.items()
+    }
+    write_csv(shown, sys.stdout)

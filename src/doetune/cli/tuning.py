@@ -1,0 +1,118 @@
+"""The commands that make runs."""
+
+import glob
+import json
+import math
+import sys
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from doetune.cli.app import INTERRUPTED
+from doetune.cli.reading import REPORT_NAME, report_beside
+from doetune.errors import SpecError, TargetError
+from doetune.formats.study_file import located, read_study
+from doetune.objective import Minimize
+from doetune.runs import Outcome, Proposal, Run
+from doetune.store.database import FILE_NAME
+from doetune.study.plan import Plan, available_cores, make_plan
+from doetune.study.result import Result
+from doetune.study.session import run_plan
+from doetune.study.wording import describe_run
+from doetune.text import printable
+
+
+def _study_file(study: Path) -> Path:
+    return study / "study.toml" if study.is_dir() else study
+
+
+def _plan(study: Path, out: Path, **overrides: Any) -> Plan:
+    """The plan of a study file, with what the command line gives in place of its values."""
+    folders = [glob.escape(str(each.resolve())) for each in (out, study.parent)]
+    ours = [f"{folder}/{name}" for folder in folders for name in (f"{FILE_NAME}*", REPORT_NAME)]
+    with located(study):
+        arguments = read_study(study, {file for pattern in ours for file in glob.glob(pattern)})
+        arguments |= {key: value for key, value in overrides.items() if value is not None}
+        if arguments["budget"] is None:
+            raise SpecError("budget: This is missing. Add budget = 500 at the top, or --budget.")
+        return make_plan(**arguments)
+
+
+def run_study(
+    study: Path, out: Path | None, keep_runs: bool, as_json: bool, **overrides: Any
+) -> int:
+    study = _study_file(study)
+    out = out or study.parent
+    return _run(_plan(study, out, **overrides), out, keep_runs, as_json)
+
+
+def run_demo(
+    folder: Path | None, out: Path, budget: str, workers: int | None, seed: int, as_json: bool
+) -> int:
+    from doetune.problems import tsp_demo
+
+    plan = make_plan(
+        tsp_demo.tour_percent,
+        tsp_demo.SPACE,
+        tsp_demo.instances_in(folder) if folder else tsp_demo.generated_instances(),
+        budget=budget,
+        seed=seed,
+        goals={tsp_demo.RESPONSE: Minimize()},
+        workers=available_cores() if workers is None else workers,
+    )
+    return _run(plan, out, False, as_json)
+
+
+def _run(plan: Plan, out: Path, keep_runs: bool, as_json: bool) -> int:
+    store = (out / FILE_NAME).absolute()
+    report = report_beside(store)
+    result = run_plan(plan, store, progress=True, keep_runs=keep_runs)
+    print(_as_json(result) if as_json else result.summary(), flush=True)
+    if not result.finished:
+        print("\nInterrupted. The same command goes on from here.", file=sys.stderr)
+        return INTERRUPTED
+    result.report(report)
+    print(printable(f"\nReport: {out / REPORT_NAME}"), file=sys.stderr if as_json else sys.stdout)
+    return 0
+
+
+def _as_json(result: Result) -> str:
+    """JSON has neither NaN nor infinity, so a figure that cannot be given is null."""
+    gain = result.gain and {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in asdict(result.gain).items()
+    }
+    return json.dumps({"best": result.best, "runs": len(result.made), "gain": gain})
+
+
+def check_study(study: Path) -> None:
+    study = _study_file(study)
+    plan = _plan(study, study.parent, budget=1, workers=1)
+    setup, space = plan.setup, plan.setup.space
+    config = space.default or space.decode(space.sample(1, np.random.default_rng(setup.seed)))[0]
+    roles = [each.role for each in setup.instances]
+    counts = ", ".join(f"{roles.count(role)} {role}" for role in dict.fromkeys(roles))
+    which = "the default" if space.default else "random settings, as there is no whole default"
+    print(printable(f"Parameters: {len(space)}. Instances: {counts}. Running {which}."), flush=True)
+    run = Run(0, 0, Proposal(config, 0, 1, "screening"))
+    outcomes: dict[int, Outcome] = {}
+    with closing(plan.executor()) as executor:
+        executor.submit(run.number, run.call)
+        while not outcomes:
+            outcomes = executor.collect(60)
+    run.outcome = outcome = outcomes[run.number]
+    print(printable(describe_run(setup, run)))
+    if not outcome.ok:
+        raise TargetError(f"The run of {study} failed ({outcome.status}). {outcome.message}")
+    tuned = setup.objective.response_of(outcome)
+    aim = f" (to {'maximise' if setup.objective.maximize else 'minimise'})"
+    print("Read:")
+    for name, value in outcome.responses.items():
+        print(printable(f"  {name} = {value:.10g}{aim if name == tuned else ''}"))
+    for name in (
+        setup.target.get("command", {}).get("patterns", {}).keys() - outcome.responses.keys()
+    ):
+        print(printable(f"  {name}: its pattern found no number"))

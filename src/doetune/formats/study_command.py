@@ -1,0 +1,169 @@
+"""The command of a study file, checked against the parameters, responses and instances."""
+
+import os
+import re
+import shlex
+import shutil
+from itertools import pairwise
+from typing import Any
+
+from doetune.errors import SpecError, suggest
+from doetune.execution.command import BUILT_IN, Command, placeholders, spell
+from doetune.formats.study_schema import StudyTable
+from doetune.runs import TIME_RESPONSES
+from doetune.space import Choice, Space
+
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
+_OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")
+
+
+def build_command(table: StudyTable, space: Space, folder: str, timeout: float | None) -> Command:
+    target = table.target
+    options = target.model_dump(include={"success", "exit_codes", "params_line"}, exclude_none=True)
+    command = Command(
+        _words(target.command or ""),
+        folder,
+        _flags(table, space),
+        patterns=_patterns(table),
+        timeout=timeout,
+        **options,
+    )
+    _check_placeholders(command, space)
+    if target.success is not None:
+        _compile(target.success, "target.success")
+    if not command.exit_codes or not set(command.exit_codes) <= set(range(256)):
+        raise SpecError("target.exit_codes: List the codes of a good run, from 0 to 255.")
+    if not {"value"} <= set(placeholders(command.params_line)) <= {"name", "value"}:
+        raise SpecError('target.params_line: Use {name} and {value}, as in "{name} = {value}".')
+    _check_program(command.words[0], folder)
+    return command
+
+
+def _split(text: str, key: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise SpecError(f"{key}: {error}. Quote as in a shell.") from None
+
+
+def _words(command: str | list[str]) -> list[str]:
+    words = command
+    if isinstance(words, str):
+        text = words.replace("\\\n", " ")
+        words = _split(text, "target.command")
+        unquoted = re.sub(r"""'[^']*'|"(\\.|[^"\\])*"|\\.""", "_", text).split()
+        if operator := next(filter(_OPERATOR.fullmatch, unquoted), None):
+            raise SpecError(
+                f"target.command: {operator!r} needs a shell, and the command runs without one. "
+                "Put the pipeline in a script, and name the script here."
+            )
+    if not words:
+        raise SpecError('target.command: It is empty. Write it as in "solver {params} {instance}".')
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
+
+
+def _check_program(program: str, folder: str) -> None:
+    beside = os.path.join(folder, program)
+    if placeholders(program) or shutil.which(beside if "/" in program else program):
+        return
+    if not os.path.isfile(beside):
+        remedy = "Install it, or give its path, relative to the study file."
+    elif "/" in program:
+        remedy = f"Make it executable with: chmod +x {shlex.quote(os.path.normpath(beside))}"
+    else:
+        remedy = f"For the file beside the study file, write ./{program}"
+    raise SpecError(f"target.command: There is no program {program!r} to run. {remedy}")
+
+
+def _flags(table: StudyTable, space: Space) -> dict[str, str | dict[str, str]]:
+    flags: dict[str, str | dict[str, str]] = {}
+    for name, entry in table.parameters.items():
+        parameter, key = space[name], f"parameters.{name}"
+        values = list(map(spell, parameter.values)) if isinstance(parameter, Choice) else []
+        if len(set(values)) < len(values):
+            raise SpecError(f"{key}.values: Two values are spelled alike. Remove one.")
+        if entry.flags is None:
+            flags |= {} if entry.flag is None else {name: entry.flag}
+            continue
+        if entry.flag is not None:
+            raise SpecError(f"{key}: It has both flag and flags. Keep one.")
+        own = entry.flags
+        if isinstance(own, list):
+            own = dict(zip(values, own, strict=True)) if len(own) == len(values) else {}
+        if own.keys() != set(values):
+            raise SpecError(
+                f'{key}.flags: Give one flag for each of {", ".join(values)}; "" passes nothing.'
+            )
+        for text in own.values():
+            _split(text, f"{key}.flags")
+        flags[name] = own
+    return flags
+
+
+def _compile(pattern: str, key: str) -> re.Pattern[str]:
+    if re.search("[\b\f]", pattern):
+        raise SpecError(f"{key}: In double quotes, \\b is a backspace. Use 'single quotes'.")
+    try:
+        return re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise SpecError(f"{key}: It is not a regular expression: {error}. Mend it.") from None
+
+
+def _patterns(table: StudyTable) -> dict[str, str]:
+    patterns = {}
+    for name, each in table.responses.items():
+        key = f"responses.{name}.pattern"
+        if each.pattern is not None:
+            if (groups := _compile(each.pattern, key).groups) > 1:
+                raise SpecError(
+                    f"{key}: It has {groups} groups. Put (parentheses) around the number only, "
+                    "and write other groups as (?:...)."
+                )
+            patterns[name] = each.pattern
+        elif name not in TIME_RESPONSES and len(table.responses.keys() - TIME_RESPONSES) > 1:
+            raise SpecError(f"{key}: This is missing. With several responses, each needs one.")
+    return patterns
+
+
+def _check_placeholders(command: Command, space: Space) -> None:
+    used = command.placeholders
+    for name in sorted(used):
+        if name not in BUILT_IN and name not in space:
+            raise SpecError(
+                f"target.command: {{{name}}} is unknown. {suggest(name, [*BUILT_IN, *space])} "
+                f"For plain braces, write {{{{{name}}}}}."
+            )
+        if name in BUILT_IN and name in space:
+            raise SpecError(
+                f"target.command: {{{name}}} is both built in and a parameter. "
+                "Rename the parameter, and keep its option with flag = ..."
+            )
+    if "timeout" in used and command.timeout is None:
+        raise SpecError("target.command: It holds {timeout}. Add timeout = SECONDS under [target].")
+    unused = [name for name in space if name not in used]
+    if unused and not used & {"params", "params_file"}:
+        raise SpecError(
+            f"target.command: Parameter {unused[0]!r} never reaches it. "
+            f"Add {{params}}, {{params_file}} or {{{unused[0]}}}."
+        )
+
+
+def check_instances(command: Command, instances: list[Any] | None) -> None:
+    """Check that the command and the instances, None if the file has none, fit each other."""
+    if "instance" in command.placeholders and instances is None:
+        raise SpecError('instances: This is missing. Add [instances] with train = "folder/*".')
+    if "instance" not in command.placeholders and len(instances or []) > 1:
+        raise SpecError("target.command: The instances never reach it. Add {instance}.")
+    in_script = any(
+        re.fullmatch("-[a-z]*c", option) and "instance" in placeholders(script)
+        for option, script in pairwise(command.words)
+    )
+    shell = any(os.path.basename(word) in _SHELLS for word in command.words)
+    for each in instances or []:
+        if not isinstance(each, str | int | float):
+            raise SpecError(f"instances: A command takes texts and numbers, not {each!r}.")
+        if shell and in_script and shlex.quote(str(each)) != str(each):
+            raise SpecError(
+                f"target.command: The shell would read the instance {each!r} as code. "
+                """Pass it as an argument: sh -c 'solver "$1"' sh {instance}"""
+            )

@@ -1,0 +1,178 @@
+"""Reading a study file into the arguments of a study."""
+
+import glob
+import os
+import sys
+import tomllib
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, redirect_stdout
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from doetune import checks
+from doetune.errors import SpecError
+from doetune.execution.function import Function
+from doetune.formats.study_command import build_command, check_instances
+from doetune.formats.study_schema import InstancesTable, ParameterTable, StudyTable, validate
+from doetune.objective import Goal, Maximize, Minimize
+from doetune.space import Choice, Int, Parameter, Real, Space
+
+MAX_BYTES = 10_000_000
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put the place in front of any error in the user's input."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(f"{place}: {error}") from None
+
+
+def _read(path: Path) -> StudyTable:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SpecError(f"It is over {MAX_BYTES // 10**6} MB. Give instances as patterns.")
+        return validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise SpecError(
+            f"{error.strerror}. Name a study file; `doetune init` writes one."
+        ) from None
+    except UnicodeDecodeError:
+        raise SpecError("It is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise SpecError(
+            f"It is not valid TOML: {error}. Texts need straight quotes, patterns with backslashes "
+            "need 'single quotes', numbers look like 0.5, and each key may stand once."
+        ) from None
+
+
+def read_space(path: str | os.PathLike[str]) -> Space:
+    """The space of a study file."""
+    with located(path):
+        return _space(_read(Path(path)))
+
+
+def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
+    """The arguments for planning the study. It and `own_files` are never instances."""
+    folder = str(path.resolve().parent)
+    table = _read(path)
+    space, target = _space(table), table.target
+    timeout = None if target.timeout is None else checks.seconds(target.timeout, "target.timeout")
+    train: list[Any] = [""]
+    test = None
+    if table.instances:
+        ours = {str(path.resolve()), *own_files}
+        train, test = (_instances(table.instances, key, folder, ours) for key in ("train", "test"))
+    if (target.command is None) == (target.function is None):
+        raise SpecError('target: Give either command = "..." or function = "module:name".')
+    goals = _goals(table)
+    runner: Any
+    if target.function is None:
+        runner = build_command(table, space, folder, timeout)
+        check_instances(runner, table.instances and [*train, *(test or [])])
+    else:
+        runner = _function(table, target.function, folder)
+    return {
+        "target": runner,
+        "space": space,
+        "instances": train,
+        "test_instances": test or None,
+        "goals": goals,
+        "timeout": timeout,
+        "folder": folder,
+        **target.model_dump(include={"memory_limit", "deterministic"}),
+        **table.model_dump(include={"budget", "seed", "workers", "strategy"}),
+        **table.model_dump(include={"aggregate", "failure_cost"}),
+    }
+
+
+def _space(table: StudyTable) -> Space:
+    parameters = {}
+    for name, each in table.parameters.items():
+        with located(f"parameters.{name}"):
+            parameters[name] = _parameter(each)
+    return Space(parameters, table.forbidden)
+
+
+def _parameter(table: ParameterTable) -> Parameter:
+    given = table.model_dump(exclude_unset=True, exclude={"type", "flag"})
+    foreign = {"range", "log"} if table.type == "choice" else {"values", "ordered", "flags"}
+    wanted = "values = [...]" if table.type == "choice" else "range = [low, high]"
+    if wrong := sorted(foreign & given.keys()):
+        raise SpecError(f'{wrong[0]} does not go with type = "{table.type}", which takes {wanted}.')
+    if table.type == "choice" and table.values is not None:
+        given.pop("flags", None)
+        return Choice(**given)
+    if len(bounds := given.pop("range", [])) != 2:
+        raise SpecError(f"It needs {wanted}, with a point in decimal numbers.")
+    return (Real if table.type == "real" else Int)(*bounds, **given)
+
+
+def _goals(table: StudyTable) -> dict[str, Goal] | None:
+    responses = table.responses
+    chosen = [name for name, each in responses.items() if each.goal] or list(responses)
+    if len(chosen) > 1:
+        raise SpecError(
+            f"responses: One response is tuned, and it could be any of {', '.join(chosen)}. "
+            'Write goal = "minimize" or "maximize" under just that one; the others are recorded.'
+        )
+    return {
+        n: Maximize() if responses[n].goal == "maximize" else Minimize() for n in chosen
+    } or None
+
+
+def _instances(table: InstancesTable, key: str, folder: str, ours: set[str]) -> list[Any]:
+    """Numbers and tables as they are, and texts as the files that they match, in a fixed order."""
+    given = getattr(table, key)
+    if given == []:
+        raise SpecError(f"instances.{key}: The list is empty. Name at least one instance.")
+    found: list[Any] = []
+    files: set[str] = set()
+    for entry in [given] if isinstance(given, str) else given or []:
+        if not (isinstance(entry, str) and table.files):
+            found.append(entry)
+            continue
+        pattern = os.path.expanduser(entry)
+        if os.path.isdir(os.path.join(folder, pattern)):
+            pattern = os.path.join(glob.escape(pattern), "**")
+        elif os.path.isfile(os.path.join(folder, pattern)):
+            pattern = glob.escape(pattern)
+        names = [
+            name
+            for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+            if os.path.isfile(full := os.path.abspath(os.path.join(folder, name)))
+            and full not in ours
+        ]
+        if not names:
+            raise SpecError(
+                f"instances.{key}: No file matches {entry!r} in {folder}. Paths are relative to the "
+                "study file and use /. For instances that are not files, add files = false."
+            )
+        # A name that begins with a dash would be taken for an option.
+        found += [f"./{name}" if name[0] == "-" else name for name in names if name not in files]
+        files.update(names)
+    return found
+
+
+def _function(table: StudyTable, name: str, folder: str) -> Function:
+    for_commands = {"exit_codes", "success", "params_line"} & table.target.model_fields_set
+    keys = [f"target.{key}" for key in sorted(for_commands)]
+    keys += [f"responses.{key}.pattern" for key, each in table.responses.items() if each.pattern]
+    if keys:
+        raise SpecError(
+            f"{keys[0]}: This is for commands, and the target is a function. Remove it."
+        )
+    sys.path.insert(0, folder)
+    try:
+        with chdir(folder), redirect_stdout(sys.stderr):
+            function: Function = resolve_name(name)
+    except (Exception, SystemExit) as error:
+        raise SpecError(
+            f"target.function: Cannot load {name!r}: {type(error).__name__}: {error}. "
+            'Write "module:name", where module.py lies beside the study file or is installed.'
+        ) from None
+    finally:
+        sys.path.remove(folder)
+    return function

@@ -1,0 +1,155 @@
+"""What a result means, in sentences and rows that both the summary and the report show."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from doetune.execution.command import spell
+from doetune.space import Choice
+from doetune.study.result import ALPHA, Result
+from doetune.study.validation import Gain
+from doetune.surfaces.scores import group_means, renumber
+from doetune.text import counted, duration, number
+
+# "A few instances dominate" when a fifth of them make up this share of the mean.
+DOMINANT_SHARE = 0.7
+
+
+class ParameterRow(NamedTuple):
+    parameter: str
+    best: str
+    default: str
+    importance: str
+    p: str
+    matters: str
+
+
+def objective_name(result: Result) -> str:
+    objective = result.objective
+    if objective.aggregate == "relative":
+        return f"{objective.response} relative to the default's"
+    return f"{objective.aggregate} {objective.response}"
+
+
+def overview(result: Result) -> str:
+    """The objective, and the effort spent on it."""
+    direction = "Maximised" if result.objective.maximize else "Minimised"
+    used = len({run.call.instance for run in result.made})
+    known = len(result.record.setup.instances)
+    instances = counted(known, "instance") if used == known else f"{used} of {known} instances"
+    text = (
+        f"{direction} {objective_name(result)}: {counted(len(result.made), 'run')} on {instances}"
+    )
+    return f"{text}, in {duration(result.record.state.seconds)}."
+
+
+def verdict(result: Result) -> str:
+    """Whether to use the best settings, in one sentence."""
+    gain = result.gain
+    if not result.finished and not (gain and gain.pairs):
+        return "The study is not finished; these are the best settings so far."
+    if gain is None:
+        lacking = ", ".join(result.space.lacking_default)
+        why = f"there is no default for {lacking}" if lacking else "the space has no default"
+        return f"No gain was measured, because {why}."
+    if result.best == result.space.default:
+        return "No settings were found that beat the default; keep the default."
+    if gain.significant:
+        return f"The tuned settings beat the default, on {gain.scope}."
+    if gain.high < 0:
+        return f"The tuned settings did worse than the default, on {gain.scope}; keep the default."
+    if not gain.pairs:
+        return "No gain is shown: the budget left no runs to compare with the default."
+    if math.isinf(gain.low):
+        return f"No gain is shown: there is too little independent evidence, on {gain.scope}."
+    return f"No significant gain over the default was shown, on {gain.scope}."
+
+
+def evidence(result: Result) -> list[str]:
+    """The figures behind the verdict."""
+    gain = result.gain
+    if gain is None or not gain.pairs:
+        return []
+    name, where = objective_name(result), counted(gain.instances, "instance")
+    if result.best == result.space.default:
+        return [
+            f"Its {name} was {number(gain.default)} in {counted(gain.pairs, 'fresh run')} on "
+            f"{where}, and {gain.default_failures:.0%} of them failed."
+        ]
+    interval = "no interval can be given"
+    if math.isfinite(gain.low):
+        interval = f"95% interval {number(gain.low, 3)} to {number(gain.high, 3)}"
+    digits = _digits_to_tell_apart(gain)
+    return [
+        f"Gain: {number(gain.estimate, 3)} ({interval}).",
+        f"{name[0].upper()}{name[1:]}: {number(gain.default, digits)} by default, "
+        f"{number(gain.tuned, digits)} tuned.",
+        f"From {counted(gain.pairs, 'fresh pair')} of runs on {where}; tuned was better on "
+        f"{gain.wins}.",
+        f"Failed runs: {gain.default_failures:.0%} by default, {gain.tuned_failures:.0%} tuned.",
+    ]
+
+
+def _digits_to_tell_apart(gain: Gain) -> int:
+    ratio = abs(gain.default / gain.estimate) if gain.estimate else 0
+    return min(max(4, math.ceil(math.log10(ratio or 1)) + 2), 12)
+
+
+def parameter_rows(result: Result) -> list[ParameterRow]:
+    """The parameters, the most important first."""
+    rows = []
+    for name, effect in result.ranking.items():
+        parameter, tested = result.space[name], not math.isnan(effect.p)
+        untested = "fixed" if isinstance(parameter, Choice) and parameter.count == 1 else "untested"
+        rows.append(
+            ParameterRow(
+                name,
+                spell(result.best[name]) if name in result.best else "(inactive)",
+                spell(parameter.default) if parameter.has_default else "",  # type: ignore[arg-type]
+                f"{effect.importance:.0%}" if tested else "",
+                ("<0.001" if effect.p < 0.001 else f"{effect.p:.3f}") if tested else "",
+                ("yes" if effect.p < ALPHA else "not shown") if tested else untested,
+            )
+        )
+    return rows
+
+
+def failure_counts(result: Result) -> str:
+    """How many runs failed and how, or nothing if none did."""
+    counts = Counter(run.outcome.status for run in result.made if run.outcome and run.failed)
+    kinds = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    return f"{counts.total()} of {counted(len(result.made), 'run')} failed: {kinds}." * bool(counts)
+
+
+def notes(result: Result) -> list[str]:
+    """What else the reader must know to judge the answer."""
+    gain, state = result.gain, result.record.state
+    found = [failure_counts(result), _dominance(result), *state.notes]
+    if not result.finished and gain and gain.pairs:
+        found.append("The study is not finished; more validation runs are planned.")
+    if gain and gain.exact and gain.pairs:
+        found.append("The seed made no difference, so each instance counts as evidence once.")
+        if gain.pairs > gain.instances:
+            found.append("Setting deterministic to true would spend no runs on such repeats.")
+    costs = result.objective.costs([run for run in result.made if run.ok])
+    if len(costs) > 1 and costs.min() == costs.max():
+        found.append("Every run that succeeded gave the same response.")
+    return [note for note in found if note]
+
+
+def _dominance(result: Result) -> str:
+    runs = [run for run in result.made if run.ok]
+    instances = renumber(np.array([run.call.instance for run in runs]))
+    sizes = np.sort(group_means(np.abs(result.objective.costs(runs)), instances))[::-1]
+    if result.objective.aggregate != "mean" or len(sizes) < 2 or not sizes.any():
+        return ""
+    shares = np.cumsum(sizes) / sizes.sum()
+    few = int((shares < (DOMINANT_SHARE if len(sizes) > 2 else 0.9)).sum()) + 1
+    if few > max(len(sizes) // 5, 1):
+        return ""
+    return (
+        f"A few instances dominate the mean: {shares[few - 1]:.0%} of it comes from {few} of "
+        f'{len(sizes)}. To weigh them all equally, use aggregate = "relative".'
+    )
