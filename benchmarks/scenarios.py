@@ -179,6 +179,11 @@ def risky_slope(rng):
     return _trap(rng, dt.Real(0, 1), lambda v: 1 - v, lambda v: 0.12 * v**2, 1 / 12)
 
 
+def blameless(rng):
+    """Disasters that no setting can avoid, and that must not lead the search astray."""
+    return _trap(rng, dt.Real(0, 1), lambda v: 2 * (v - 0.6) ** 2, lambda v: 0.04, 0.6)
+
+
 def large_instances(rng):
     """The few large instances want one setting, and the many small ones another."""
     plain = bowl(rng, 3, 3)
@@ -197,7 +202,7 @@ def large_instances(rng):
 
 
 PLANTED = {each.__name__: each for each in (bowl, ridge, runtime, mixed, basins, failing, gaps)}
-OTHERS = {each.__name__: each for each in (risky_choice, risky_slope, large_instances)} | {
+OTHERS = {each.__name__: each for each in (risky_choice, risky_slope, blameless, large_instances)} | {
     "mostly_idle": lambda rng: bowl(rng, 20, 7),
     "quiet": lambda rng: bowl(rng, deviation=0.02),
 }

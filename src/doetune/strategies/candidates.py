@@ -11,6 +11,8 @@ from doetune.surfaces.scores import Ints
 STARTS = 6
 POOL = 400
 DRAWS = 100
+PLAIN = 0.25
+HZ = 0
 
 
 def neighbours(
@@ -78,14 +80,14 @@ def choose_runs(
 
     rivals = optima(DRAWS, 1.0)
     daring = optima(round(count * bold), 2.0).tolist()
-    plain = rivals[: count // 4].tolist()
+    plain = rivals[: round(count * max([PLAIN, *(HZ * surface.hazard.beliefs)]))].tolist()
     # Runs far worse than any rival would teach little about the optimum, and may fail or be slow.
     hopeful = surface.usual_cost(mean - 3 * np.sqrt(np.maximum(np.diag(covariance), 0)))
     hopeful += surface.hazard.excess(pool)
     eligible = hopeful <= np.quantile(surface.cost(pool[rivals]), 0.9)
     eligible[rivals] = True
     chosen: list[int] = []
-    forced = daring + plain
+    forced = plain + daring
     contrasts = root[rivals] - root[rivals].mean(axis=0)
     shared = contrasts @ root.T
     covariance = root @ root.T

@@ -162,7 +162,9 @@ def _start(
     last = {int(name): pair for name, *pair in memo.get("scaling", ())}
     known = np.isin(names, list(last))
     if known.any():
-        scaling.levels[known], scaling.spreads[known] = np.array([last[n] for n in names[known]]).T
+        levels, spreads = np.array([last[name] for name in names[known]]).T
+        scaling.spreads[:] *= np.median(spreads / scaling.spreads[known])
+        scaling.levels[known], scaling.spreads[known] = levels, spreads
         # A newcomer has seen only recent settings, so it is matched to the recent runs.
         recent = scaling.common(costs, instances)[known[instances]][-30:]
         scaling.levels[~known] -= np.median(recent) * scaling.spreads[~known]

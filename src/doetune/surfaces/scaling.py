@@ -57,7 +57,9 @@ def refit_scaling(
     information = np.where(known, squares / stretch**2 + freedom, 0) / 2
     anchor = scaling.levels + scaling.spreads * seen
     spreads = _shrink(scaling.spreads * stretch, information, anchor - scaling.spreads * due)
-    return Scaling(anchor - spreads * due, spreads)
+    # Only ratios of spreads matter, and their common factor must not drift from step to step.
+    drift = np.exp(np.log(spreads / scaling.spreads).mean())
+    return Scaling(anchor - spreads * due, spreads / drift)
 
 
 def _shrink(spreads: Floats, information: Floats, levels: Floats) -> Floats:
