@@ -11,6 +11,8 @@ from doetune.surfaces.scores import Ints
 STARTS = 6
 POOL = 400
 DRAWS = 100
+REACH = 1.5
+HOPE = 3
 PLAIN = 0.25
 HZ = 0
 
@@ -24,7 +26,7 @@ def neighbours(
     cube = np.where(np.isnan(parents), rng.random(parents.shape), parents)
     moved = rng.random(parents.shape) < rng.uniform(0, 1, (count, 1)) ** 2
     moved[np.arange(count), rng.integers(width, size=count)] = True
-    reach = np.reshape(step, (-1, 1)) * np.clip(surface.lengths, 0.2, 2)
+    reach = np.reshape(step, (-1, 1)) * np.clip(surface.posterior.kernel.lengths, 0.2, REACH)
     levels = np.array([parameter.count for parameter in space.values()])
     nominal = np.array([isinstance(each, Choice) and not each.ordered for each in space.values()])
     # A step shorter than the gap between two integers would never leave either.
@@ -39,7 +41,7 @@ def minima(surface: PooledSurface, tried: Floats, rng: np.random.Generator) -> F
     pool = np.vstack([tried[-300:], tried[:-300:5], surface.space.sample(100, rng)])
     costs = surface.cost(pool)
     good = np.argsort(costs, kind="stable")[: len(pool) * 3 // 4]
-    places = embed(surface.space, pool[good])[0] / surface.posterior.lengths
+    places = surface.posterior.kernel.scaled(embed(surface.space, pool[good]))
     distance, starts = np.full(len(good), np.inf), [0]
     for _ in range(STARTS - 1):
         distance = np.minimum(distance, ((places - places[starts[-1]]) ** 2).sum(axis=1))
@@ -68,7 +70,7 @@ def choose_runs(
     near = neighbours(surface, parents, 10 ** rng.uniform(-1.7, -0.3, POOL), rng)
     pool = np.vstack([centres, near, space.sample(POOL // 4, rng)])
     pool = pool[np.unique(np.nan_to_num(pool, nan=-1), axis=0, return_index=True)[1]]
-    mean, covariance = surface.posterior.joint(embed(space, pool)[0])
+    mean, covariance = surface.posterior.joint(embed(space, pool))
     variances, directions = np.linalg.eigh(covariance)
     root = directions * np.sqrt(np.maximum(variances, 0))
     hazards = surface.hazard.by_term(pool)
@@ -82,7 +84,7 @@ def choose_runs(
     daring = optima(round(count * bold), 2.0).tolist()
     plain = rivals[: round(count * max([PLAIN, *(HZ * surface.hazard.beliefs)]))].tolist()
     # Runs far worse than any rival would teach little about the optimum, and may fail or be slow.
-    hopeful = surface.usual_cost(mean - 3 * np.sqrt(np.maximum(np.diag(covariance), 0)))
+    hopeful = surface.usual_cost(mean - HOPE * np.sqrt(np.maximum(np.diag(covariance), 0)))
     hopeful += surface.hazard.excess(pool)
     eligible = hopeful <= np.quantile(surface.cost(pool[rivals]), 0.9)
     eligible[rivals] = True

@@ -2,78 +2,128 @@
 
 score = shared surface + the instance's own surface + the instance's offset + noise
 
-Every surface has one Matern 5/2 kernel with a length scale for each parameter. An instance's own
-surface is partly private and partly shared with instances of like size.
+A surface is a sum of smooth main effects, one for each parameter, and a Matern 5/2 part for all
+that they miss. The main effects let every run inform every parameter, as in a response surface.
+An instance's own surface is partly private and partly shared with instances of like size.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from doetune.space import Choice, Space
 from doetune.space.parameters import Floats
 from doetune.surfaces.scores import Ints
+from doetune.surfaces.warp import Warp
 
 LEVEL_VARIANCE = 4.0
-# Log-normal priors (median, standard deviation of the log) of the variances that follow the length
-# scales: shared surface, noise, offset, and the private and size-bound surfaces over the shared one.
-VARIANCE_PRIORS = np.array([(1.0, 1.0), (0.2, 2.0), (0.05, 1.5), (0.02, 1.5), (0.02, 2.0)])
+# Log-normal priors, as (median, standard deviation of the log). The last five hyperparameters are
+# the variances of the Matern part, the noise, the offsets, and the private and the size-bound
+# surfaces relative to the shared one.
 LENGTH_PRIOR = (0.6, 1.2)
-LOG_BOUNDS = (-8.0, 6.0)
+MAIN_EFFECT_PRIOR = (0.5, 1.5)
+VARIANCE_PRIORS = [(0.5, 1.5), (0.2, 1.0), (0.02, 1.5), (0.02, 1.5), (0.02, 2.0)]
+LOG_BOUNDS = (-9.0, 6.0)
+# The prior deviations of a main effect's Legendre coefficients, from the linear one up.
+DEGREES = np.array([1, 1, 0.3, 0.15])
 
 
-def embed(space: Space, points: Floats) -> tuple[Floats, Ints]:
-    """Points as coordinates for the kernel, and the parameter that owns each coordinate.
+@dataclass(frozen=True)
+class Features:
+    """Points as the kernel sees them: coordinates, and terms of main effects.
 
-    The values of an unordered choice lie equally far apart. An inactive parameter sits at its centre.
+    The `owners` arrays give the parameter that each column belongs to.
     """
-    blocks = []
-    for parameter, unit in zip(space.values(), points.T, strict=True):
-        active = ~np.isnan(unit)[:, None]
+
+    coordinates: Floats
+    coordinate_owners: Ints
+    terms: Floats
+    term_owners: Ints
+
+    def take(self, rows: Ints) -> "Features":
+        return Features(
+            self.coordinates[rows], self.coordinate_owners, self.terms[rows], self.term_owners
+        )
+
+
+def embed(space: Space, points: Floats) -> Features:
+    """The values of an unordered choice lie equally far apart; what is inactive lies at zero."""
+    active = ~np.isnan(points)
+    centred = np.where(active, points - 0.5, 0)
+    polynomials = legvander(2 * centred, len(DEGREES))[:, :, 1:] * DEGREES * active[:, :, None]
+    coordinates, terms = [], []
+    for column, parameter in enumerate(space.values()):
         if isinstance(parameter, Choice) and not (parameter.ordered and parameter.count > 2):
-            marks = parameter.level(np.nan_to_num(unit))[:, None] == np.arange(parameter.count)
-            blocks.append(np.where(active, marks - 1 / parameter.count, 0) * 0.5**0.5)
+            marks = parameter.level(centred[:, [column]] + 0.5) == np.arange(parameter.count)
+            terms.append((marks - 1 / parameter.count) * active[:, [column]])
+            coordinates.append(terms[-1] * 0.5**0.5)
         else:
-            blocks.append(np.where(active, unit[:, None] - 0.5, 0))
-    return np.hstack(blocks), np.repeat(np.arange(len(space)), [b.shape[1] for b in blocks])
+            terms.append(polynomials[:, column])
+            coordinates.append(centred[:, [column]])
+
+    def owners(blocks: list[Floats]) -> Ints:
+        return np.repeat(np.arange(len(space)), [block.shape[1] for block in blocks])
+
+    return Features(np.hstack(coordinates), owners(coordinates), np.hstack(terms), owners(terms))
 
 
 def prior(parameters: int) -> tuple[Floats, Floats]:
-    """Means and deviations of the log hyperparameters. Length scales grow with the dimension."""
+    """Means and deviations of the log hyperparameters: lengths, main effects, then variances."""
     length = (LENGTH_PRIOR[0] * parameters**0.5, LENGTH_PRIOR[1])
-    medians, deviations = np.vstack([[length] * parameters, VARIANCE_PRIORS]).T
+    main = (MAIN_EFFECT_PRIOR[0] / parameters, MAIN_EFFECT_PRIOR[1])
+    medians, deviations = np.array([length] * parameters + [main] * parameters + VARIANCE_PRIORS).T
     return np.log(medians), deviations
 
 
-def _matern(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """The kernel between scaled coordinates, and minus twice its slope in the squared distance."""
-    reach = first @ (-10 * second.T)
-    reach += 5 * (first**2).sum(axis=1)[:, None]
-    reach += 5 * (second**2).sum(axis=1)
-    np.sqrt(np.maximum(reach, 0, out=reach), out=reach)
-    decay = np.exp(-reach)
-    slope = (1 + reach) * decay
-    reach *= reach
-    reach *= decay / 3
-    reach += slope
-    slope *= 5 / 3
-    return reach, slope
+class Kernel:
+    """The covariance of one surface between settings, for given log hyperparameters."""
+
+    def __init__(self, theta: Floats) -> None:
+        self.lengths, self.main_effects = np.exp(theta[:-5]).reshape(2, -1)
+        self.rest = float(np.exp(theta[-5]))
+
+    def scaled(self, features: Features) -> Floats:
+        return features.coordinates / self.lengths[features.coordinate_owners]
+
+    def weighted(self, features: Features) -> Floats:
+        return features.terms * np.sqrt(self.main_effects)[features.term_owners]
+
+    def matern(self, first: Features, second: Features) -> tuple[Floats, Floats]:
+        """The Matern part, and minus twice its slope in the squared scaled distance."""
+        left, right = self.scaled(first), self.scaled(second)
+        reach = left @ (-10 * right.T)
+        reach += 5 * (left**2).sum(axis=1)[:, None]
+        reach += 5 * (right**2).sum(axis=1)
+        np.sqrt(np.maximum(reach, 0, out=reach), out=reach)
+        decay = np.exp(np.log(self.rest) - reach)
+        slope = (1 + reach) * decay
+        reach *= reach
+        reach *= decay / 3
+        reach += slope
+        slope *= 5 / 3
+        return reach, slope
+
+    def additive(self, first: Features, second: Features) -> Floats:
+        return self.weighted(first) @ self.weighted(second).T
+
+    def __call__(self, first: Features, second: Features) -> Floats:
+        return self.matern(first, second)[0] + self.additive(first, second)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the runs were made: coordinates, their owners, instances, and each one's log size."""
+    """Where the runs were made: their features and instances, and each instance's log size."""
 
-    coordinates: Floats
-    owners: Ints
+    features: Features
     instances: Ints
     log_sizes: Floats
 
     def take(self, rows: Ints) -> "Layout":
-        return Layout(self.coordinates[rows], self.owners, self.instances[rows], self.log_sizes)
+        return Layout(self.features.take(rows), self.instances[rows], self.log_sizes)
 
     @cached_property
     def membership(self) -> Floats:
@@ -86,18 +136,17 @@ class Layout:
 
 
 class GaussianProcess:
-    """The covariance of the runs in `layout`, factorised, for given log hyperparameters."""
+    """The covariance of the runs in `layout`, inverted, for given log hyperparameters."""
 
     def __init__(self, layout: Layout, theta: Floats) -> None:
-        self.layout, self.theta = layout, theta
-        self.lengths = np.exp(theta[:-5])
-        self.signal, self.noise, self.offset, self.private, self.sized = np.exp(theta[-5:])
-        self._scaled = layout.coordinates / self.lengths[layout.owners]
-        self._shape, self._slope = _matern(self._scaled, self._scaled)
+        self.layout, self.kernel = layout, Kernel(theta)
+        self.noise, self.offset, self.private, self.sized = np.exp(theta[-4:])
+        self._matern, self._slope = self.kernel.matern(layout.features, layout.features)
+        self._surface = self._matern + self.kernel.additive(layout.features, layout.features)
         own = np.eye(len(layout.log_sizes))
-        self.coupling = self.signal * (1 + self.private * own + self.sized * layout.likeness)
+        self.coupling = 1 + self.private * own + self.sized * layout.likeness
         self._coupled = self._spread_out(self.coupling)
-        covariance = self._shape * self._coupled
+        covariance = self._surface * self._coupled
         covariance += self._spread_out(LEVEL_VARIANCE + self.offset * own)
         covariance.flat[:: len(covariance) + 1] += self.noise
         factor, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
@@ -106,27 +155,35 @@ class GaussianProcess:
         self.precision: Floats = np.ascontiguousarray(lower + lower.T)
         self.precision.flat[:: len(lower) + 1] /= 2
 
+    @property
+    def scatter(self) -> float:
+        """The variance of one run about the shared surface."""
+        return float(self.noise + self.private * np.diag(self._surface).mean())
+
     def _spread_out(self, by_instance: Floats) -> Floats:
         return by_instance[self.layout.instances].take(self.layout.instances, axis=1)
 
     def loss(self, scores: Floats) -> tuple[float, Floats]:
         """Minus the log marginal likelihood, and its gradient in the log hyperparameters."""
-        layout = self.layout
+        layout, features = self.layout, self.layout.features
         alpha = self.precision @ scores
         pull = self.precision - np.outer(alpha, alpha)
-        by_instance = layout.membership.T @ (pull * self._shape) @ layout.membership
+        by_instance = layout.membership.T @ (pull * self._surface) @ layout.membership
         variances = [
-            (by_instance * self.coupling).sum(),
             self.noise * np.trace(pull),
             self.offset * ((pull @ layout.membership) * layout.membership).sum(),
-            self.signal * self.private * np.trace(by_instance),
-            self.signal * self.sized * (by_instance * layout.likeness).sum(),
+            self.private * np.trace(by_instance),
+            self.sized * (by_instance * layout.likeness).sum(),
         ]
-        pull *= self._slope
         pull *= self._coupled
-        scaled = self._scaled
-        lengths = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
-        gradient = np.concatenate([np.bincount(layout.owners, lengths), variances]) / 2
+        rest = np.vdot(pull, self._matern)
+        terms = self.kernel.weighted(features)
+        mains = np.bincount(features.term_owners, (terms * (pull @ terms)).sum(axis=0))
+        pull *= self._slope
+        scaled = self.kernel.scaled(features)
+        stretch = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
+        lengths = np.bincount(features.coordinate_owners, stretch)
+        gradient = np.concatenate([lengths, mains, [rest], variances]) / 2
         return float(scores @ alpha / 2 + self._half_log_det), gradient
 
     def leave_one_out(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
@@ -142,8 +199,8 @@ class GaussianProcess:
     def posterior(self, scores: Floats, weights: Floats) -> "Posterior":
         """The weighted mean of the instances' surfaces, given the scores."""
         return Posterior(
-            self._scaled,
-            self.lengths[self.layout.owners],
+            self.kernel,
+            self.layout.features,
             (self.coupling @ weights)[self.layout.instances],
             float(weights @ self.coupling @ weights),
             self.precision,
@@ -155,38 +212,44 @@ class GaussianProcess:
 class Posterior:
     """What is known of one surface after the runs."""
 
-    scaled: Floats
-    lengths: Floats
+    kernel: Kernel
+    runs: Features
     loadings: Floats
     variance: float
     precision: Floats
     alpha: Floats
 
-    def _cross(self, coordinates: Floats) -> Floats:
-        cross = _matern(coordinates / self.lengths, self.scaled)[0]
+    def _cross(self, features: Features) -> Floats:
+        cross = self.kernel(features, self.runs)
         cross *= self.loadings
         cross += LEVEL_VARIANCE
         return cross
 
-    def mean(self, coordinates: Floats) -> Floats:
-        return self._cross(coordinates) @ self.alpha
+    def mean(self, features: Features) -> Floats:
+        return self._cross(features) @ self.alpha
 
-    def joint(self, coordinates: Floats) -> tuple[Floats, Floats]:
+    def joint(self, features: Features) -> tuple[Floats, Floats]:
         """The mean and the covariance at several places."""
-        cross, scaled = self._cross(coordinates), coordinates / self.lengths
-        before = self.variance * _matern(scaled, scaled)[0] + LEVEL_VARIANCE
+        cross = self._cross(features)
+        before = self.variance * self.kernel(features, features) + LEVEL_VARIANCE
         return cross @ self.alpha, before - cross @ self.precision @ cross.T
 
 
 def fit_hyperparameters(layout: Layout, scores: Floats, start: Floats, steps: int) -> Floats:
-    """Log hyperparameters after some L-BFGS steps towards their most probable values."""
-    centre, deviation = prior(len(start) - len(VARIANCE_PRIORS))
+    """Log hyperparameters after some L-BFGS steps towards their most probable values.
+
+    The scores are warped anew at each step, which leaves the gradient as it is.
+    """
+    centre, deviation = prior((len(start) - len(VARIANCE_PRIORS)) // 2)
+    warp = Warp(scores)
 
     def loss(theta: Floats) -> tuple[float, Floats]:
-        value, gradient = GaussianProcess(layout, theta).loss(scores)
+        process = GaussianProcess(layout, theta)
+        warped, jacobian = warp.fit(process.precision)
+        value, gradient = process.loss(warped)
         away = (theta - centre) / deviation
-        return value + float(away @ away) / 2, gradient + away / deviation
+        return value - jacobian + float(away @ away) / 2, gradient + away / deviation
 
-    options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-4}
+    options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-5}
     bounds = [LOG_BOUNDS] * len(start)
     return np.asarray(minimize(loss, start, jac=True, bounds=bounds, options=options).x)

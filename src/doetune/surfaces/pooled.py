@@ -25,12 +25,12 @@ from doetune.surfaces.gaussian_process import (
 from doetune.surfaces.hazard import Hazard, fit_hazard
 from doetune.surfaces.scaling import Scaling, first_scaling, refit_scaling
 from doetune.surfaces.scores import Bools, Ints, group_means, normal_scores, percentiles
+from doetune.surfaces.warp import Warp
 
 TUNING_ROWS = 450
 # A disaster lies this many lower-side deviations above the cost that the model expects.
 FENCE = 6.0
 _NOISE_QUANTILES = ndtri((np.arange(41) + 0.5) / 41)
-_SCORE_GRID = np.linspace(-6, 4, 101)
 
 
 @dataclass(frozen=True)
@@ -67,27 +67,30 @@ class PooledSurface:
 
     space: Space
     posterior: Posterior
-    expected_costs: Floats
+    expected_costs: tuple[Floats, Floats]
     hazard: Hazard
-    lengths: Floats
     noise: float
     weights: dict[int, float]
     memo: dict[str, Any]
 
     def usual_cost(self, scores: Floats) -> Floats:
         """The expected cost at these scores, without disasters."""
-        return np.interp(scores, _SCORE_GRID, self.expected_costs)
+        return np.interp(scores, *self.expected_costs)
 
     def cost(self, points: Floats) -> Floats:
-        scores = self.posterior.mean(embed(self.space, points)[0])
+        scores = self.posterior.mean(embed(self.space, points))
         return self.usual_cost(scores) + self.hazard.excess(points)
 
 
-class _Scores:
-    """Normal scores of costs on the common scale, with failures last, and the way back."""
+def _ranked(common: Floats, failed: Bools) -> Floats:
+    return normal_scores(np.where(failed, np.inf, common))
 
-    def __init__(self, common: Floats, failed: Bools) -> None:
-        self.values = normal_scores(np.where(failed, np.inf, common))
+
+class _Scores:
+    """Costs on the common scale as the process likes them best, with failures last; and back."""
+
+    def __init__(self, common: Floats, failed: Bools, process: GaussianProcess) -> None:
+        self.values = Warp(_ranked(common, failed)).fit(process.precision)[0]
         self._scores, first = np.unique(self.values[~failed], return_index=True)
         self._common = common[~failed][first]
 
@@ -106,14 +109,15 @@ def fit_surface(
     """Fit the surface. Every instance in `data` needs a success, and costs that vary."""
     names, instances = np.unique(data.instances, return_inverse=True)
     ok = ~data.failed
-    coordinates, owners = embed(space, data.points)
+    features = embed(space, data.points)
     scaling, theta = _start(space, data.costs[ok], instances[ok], names, memo)
     for _ in range(1 if "theta" in memo else 3):
-        layout = Layout(coordinates, owners, instances, np.log(scaling.spreads))
-        scores = _Scores(scaling.common(data.costs, instances), data.failed)
+        layout = Layout(features, instances, np.log(scaling.spreads))
+        ranked = _ranked(scaling.common(data.costs, instances), data.failed)
         rows = np.unique(np.linspace(0, len(data) - 1, TUNING_ROWS).astype(np.intp))
-        theta = fit_hyperparameters(layout.take(rows), scores.values[rows], theta, steps=12)
+        theta = fit_hyperparameters(layout.take(rows), ranked[rows], theta, steps=12)
         process = GaussianProcess(layout, theta)
+        scores = _Scores(scaling.common(data.costs, instances), data.failed, process)
         for _ in range(4 if len(names) > 1 else 0):
             expected, deviation, offset = (a[ok] for a in process.leave_one_out(scores.values))
             centre = expected - offset
@@ -122,7 +126,7 @@ def fit_surface(
             scaling = refit_scaling(
                 scaling, data.costs[ok], instances[ok], scores.cost(centre), width
             )
-            scores = _Scores(scaling.common(data.costs, instances), data.failed)
+            scores = _Scores(scaling.common(data.costs, instances), data.failed, process)
 
     common = scaling.common(data.costs, instances)
     weights = _weights(scaling, data.costs[ok], instances[ok], aggregate)
@@ -136,13 +140,12 @@ def fit_surface(
         foreseen = data.failed & (values - expected < deviation)
         excess = np.where(foreseen, 0, np.maximum(common - fence, 0))
         hazard = fit_hazard(space, data.points, excess)
-    noise = float(process.noise + process.signal * process.private)
+    noise = process.scatter
     return PooledSurface(
         space,
         process.posterior(values, weights),
         _expected_costs(scores, noise**0.5),
         hazard,
-        process.lengths,
         noise,
         dict(zip(names.tolist(), weights.tolist(), strict=True)),
         {
@@ -191,10 +194,12 @@ def _winsorised(process: GaussianProcess, scores: Floats) -> Floats:
     return values
 
 
-def _expected_costs(scores: _Scores, deviation: float) -> Floats:
-    """The mean cost below the fence at each score of the grid; it always rises with the score."""
-    fence = scores.cost(_SCORE_GRID) + FENCE * scores.deviation(_SCORE_GRID, deviation)
-    outcomes = scores.cost(_SCORE_GRID[:, None] + deviation * _NOISE_QUANTILES)
+def _expected_costs(scores: _Scores, deviation: float) -> tuple[Floats, Floats]:
+    """A grid of scores and the mean cost below the fence at each, which always rises."""
+    span = np.ptp(scores.values) + deviation
+    grid = np.linspace(scores.values.min() - span, scores.values.max() + span, 301)
+    fence = scores.cost(grid) + FENCE * scores.deviation(grid, deviation)
+    outcomes = scores.cost(grid[:, None] + deviation * _NOISE_QUANTILES)
     steps = np.diff(np.minimum(outcomes, fence[:, None]).mean(axis=1))
-    least = np.median(steps[steps > 0]) / 20 if (steps > 0).any() else 1.0
-    return np.concatenate([[0], np.cumsum(np.maximum(steps, least))])
+    least = np.quantile(steps[steps > 0], 0.25) / 5 if (steps > 0).any() else 1.0
+    return grid, np.concatenate([[0], np.cumsum(np.maximum(steps, least))])
