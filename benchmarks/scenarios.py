@@ -202,7 +202,9 @@ def large_instances(rng):
 
 
 PLANTED = {each.__name__: each for each in (bowl, ridge, runtime, mixed, basins, failing, gaps)}
-OTHERS = {each.__name__: each for each in (risky_choice, risky_slope, blameless, large_instances)} | {
+OTHERS = {
+    each.__name__: each for each in (risky_choice, risky_slope, blameless, large_instances)
+} | {
     "mostly_idle": lambda rng: bowl(rng, 20, 7),
     "quiet": lambda rng: bowl(rng, deviation=0.02),
 }

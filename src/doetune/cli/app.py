@@ -171,7 +171,7 @@ def export(folder: Path = HERE, /) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        command, arguments, _ = app.parse_args(exit_on_error=False, print_error=True)
+        command, arguments, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=True)
         code = command(*arguments.args, **arguments.kwargs)
         sys.stdout.flush()
     except CycloptsError:

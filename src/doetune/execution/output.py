@@ -12,7 +12,7 @@ OVERLAP = 64_000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b)", re.IGNORECASE
+    r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:\.\d+)*(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b)", re.IGNORECASE
 )
 
 

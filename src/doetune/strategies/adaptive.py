@@ -68,7 +68,9 @@ class Adaptive:
         return Batch(allocation.proposals, _best_tried(history, surface), surface.memo)
 
     def recommend(self, history: History) -> Config:
-        return overrule(history, _best_tried(history, _fit(history)))
+        surface = _fit(history)
+        best = _best_tried(history, surface)
+        return best if surface is None else overrule(history, best, surface.hazard)
 
 
 def _screen(history: History, allocation: Allocation, count: int, planned: int) -> None:

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from doetune.runs import Config
 from doetune.strategies.base import History, setting_key
+from doetune.surfaces.hazard import Hazard
 from doetune.surfaces.scores import group_means, renumber
 
 
@@ -46,21 +47,23 @@ def standings(history: History, least_runs: int) -> list[Standing]:
     return sorted(table, key=lambda standing: standing.value)
 
 
-def overrule(history: History, favourite: Config) -> Config:
+def overrule(history: History, favourite: Config, hazard: Hazard) -> Config:
     """A setting whose own runs on all instances clearly beat those of `favourite`, or else that.
 
     In a small space each setting is run many times, and its own average is then better evidence
-    about the objective than any model of ranks.
+    about the objective than any model of ranks. But a setting with more `hazard` may just have
+    been spared its disasters so far.
     """
     count = len(np.unique(history.data.instances))
     table = [each for each in standings(history, count) if each.instances == count]
     holder = next((each for each in table if each.config == favourite), None)
     if holder is None:
         return favourite
-    for rival in table:
+    risks = hazard.excess(history.space.encode([each.config for each in [holder, *table]]))
+    for rival, risk in zip(table, risks[1:], strict=True):
         freedom = min(holder.runs, rival.runs) - count
         variance = holder.variance + rival.variance
-        if history.deterministic or freedom >= 2:
+        if history.deterministic or (freedom >= 2 and risk <= risks[0]):
             margin = stdtrit(freedom, 0.95) * variance**0.5 if variance else 0.0
             if rival.value < holder.value - margin:
                 return rival.config

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
@@ -41,6 +42,8 @@ class Loop:
         self.watch = Watch(record.runs, self.planner.lag)
         self.flying: set[int] = set()
         self.next = 0
+        # Failures that ended after, or beside, the last run that worked, whatever their numbers.
+        self.suspects: deque[list[int]] = deque([[]], maxlen=executor.workers)
         self.host = socket.gethostname()
         self.origin = time.monotonic() - record.state.seconds
 
@@ -96,6 +99,10 @@ class Loop:
             output = "" if outcome.ok else outcome.output
             record.runs[number].outcome = replace(outcome, output=output, host=self.host)
             self.flying.remove(number)
+            if outcome.ok:
+                self.suspects.append([])
+            else:
+                self.suspects[-1].append(number)
             if number == 0 and not outcome.ok:
                 failure = describe_run(record.setup, record.runs[0])
                 self.progress.warn(f"The first run failed; trying others.\n{failure}")
@@ -140,13 +147,16 @@ class Loop:
                 "tries twice as many."
             )
         record.state.stopped = f"{cause}\n{describe_run(record.setup, example)}"
-        later = [each.first for each in record.rounds if each.first > start]
+        voided = {number for group in self.suspects for number in group}
+        earliest = min([start, *voided])
+        later = [each.first for each in record.rounds if each.first > max(earliest, start - 1)]
         stage = record.stages[-1]
-        if stage.answered_at is not None and stage.answered_at > max(start, stage.first):
+        if stage.answered_at and stage.answered_at > max(earliest, start - 1, stage.first):
             later.append(stage.answered_at)
             stage.answer = stage.answered_at = None
         record.truncate(max(min(later, default=len(record.runs)), stage.first))
-        for run in record.runs[start:]:
+        again = [run for run in record.runs if run.number >= start or run.number in voided]
+        for run in again:
             run.outcome = run.control = None
-        self.store.save(record, record.runs[start:])
+        self.store.save(record, again)
         raise TargetError(record.state.stopped)

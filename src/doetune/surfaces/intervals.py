@@ -32,9 +32,9 @@ def mean_interval(differences: Floats, sizes: Floats | None = None) -> tuple[flo
         low, high = _subset_interval(differences)
     skew = _skewness(differences)
     outward = 0.0 if sizes is None else _skewness(sizes)
-    if (left := max(-skew, outward if mean < 0 else 0)) > 0:
+    if (left := max(-skew, outward if mean < 0 else 0)) > 1e-6:
         low = min(low, mean - error * _hall_reach(left / count**0.5, quantile))
-    if (right := max(skew, outward if mean > 0 else 0)) > 0:
+    if (right := max(skew, outward if mean > 0 else 0)) > 1e-6:
         high = max(high, mean + error * _hall_reach(right / count**0.5, quantile))
     return low, high
 
@@ -83,5 +83,5 @@ def _hall_reach(skew: float, quantile: float) -> float:
 
     Hall's cubic turns back for a large skewness, so the furthest reach up to `skew` is taken.
     """
-    skews = np.linspace(0.05, 1, 20) * max(skew, 1e-6)
+    skews = np.linspace(0.05, 1, 20) * skew
     return float(np.max(3 / skews * (1 - np.cbrt(1 - skews * (quantile + skews / 6)))))

@@ -18,6 +18,7 @@ from doetune.surfaces.scores import Ints, group_means, normal_scores, renumber, 
 MIN_FREEDOM = 3
 MAX_ADJUSTERS = 25
 MAX_PARTNERS = 50
+MAX_CONTRASTS = 7
 # How the 5% is shared among the tests of one parameter.
 SLOPE, BEND, WAVE, INTERACTION = 0.45, 0.35, 0.05, 0.15
 
@@ -42,32 +43,40 @@ def screen(space: Space, data: Observations) -> dict[str, Effect]:
     }
     scales = _scales(data, blocks)
     effects = {}
-    for name, parameter in space.items():
+    for name in space:
         hidden = space.dependants(name) | {name}
         others = [basis for other, basis in bases.items() if other not in hidden]
         fits = [_Adjusted(scores, blocks, others) for scores in scales]
         fit = min(fits, key=lambda each: each.unexplained)
-        effects[name] = _test(parameter, bases[name], fit)
+        effects[name] = _test(bases[name], fit)
     return effects
 
 
-def _is_nominal(parameter: Parameter) -> bool:
-    return isinstance(parameter, Choice) and not parameter.ordered
-
-
-def _basis(parameter: Parameter, unit: Floats) -> Floats:
+@dataclass(frozen=True)
+class _Basis:
     """Contrasts of a choice, or polynomials up to the quartic; orthonormal, zero where inactive."""
+
+    columns: Floats
+    nominal: bool
+
+    def leading(self, degree: int) -> Floats:
+        """The columns that take part in interactions."""
+        return self.columns[:, : MAX_CONTRASTS if self.nominal else degree]
+
+
+def _basis(parameter: Parameter, unit: Floats) -> _Basis:
+    nominal = isinstance(parameter, Choice) and not parameter.ordered
     active = ~np.isnan(unit)
     distinct, level = np.unique(unit[active], return_inverse=True)
     if len(distinct) < 2:
-        return np.zeros((len(unit), 0))
-    if _is_nominal(parameter):
+        return _Basis(np.zeros((len(unit), 0)), nominal)
+    if nominal:
         raw = np.column_stack([np.ones(len(level)), np.eye(len(distinct))[level, 1:]])
     else:
         raw = np.vander(2 * unit[active] - 1, min(5, len(distinct)), increasing=True)
-    basis = np.zeros((len(unit), raw.shape[1] - 1))
-    basis[active] = np.linalg.qr(raw)[0][:, 1:]
-    return basis
+    columns = np.zeros((len(unit), raw.shape[1] - 1))
+    columns[active] = np.linalg.qr(raw)[0][:, 1:]
+    return _Basis(columns, nominal)
 
 
 def _centred(columns: Floats, blocks: Ints) -> Floats:
@@ -92,27 +101,28 @@ def _scales(data: Observations, blocks: Ints) -> list[Floats]:
     return scales
 
 
-def _products(first: Floats, others: list[Floats]) -> Floats:
-    """Columns for the interactions of `first` with the leading contrasts of `others`."""
-    partners = np.hstack([np.zeros((len(first), 0)), *(other[:, :2] for other in others)])
+def _products(basis: _Basis, others: list[_Basis], degree: int) -> Floats:
+    """Columns for the interactions of one parameter with each of some others."""
+    first = basis.leading(degree)
+    partners = np.hstack([first[:, :0], *(other.leading(degree) for other in others)])
     return (first[:, :, None] * partners[:, None, :]).reshape(len(first), -1)
 
 
 class _Adjusted:
     """Scores less the blocks and the strongest terms in other parameters, chosen forwards."""
 
-    def __init__(self, scores: Floats, blocks: Ints, others: list[Floats]) -> None:
+    def __init__(self, scores: Floats, blocks: Ints, others: list[_Basis]) -> None:
         self.blocks = blocks
         self.freedom = len(scores) - int(blocks.max()) - 1
         self.terms = np.zeros((len(scores), 0))
         self.residuals = _centred(scores, blocks)
         self.total = float(self.residuals @ self.residuals)
         start = np.abs(self.residuals).sum()
-        strength = [-float(((self.residuals @ other) ** 2).sum()) for other in others]
+        strength = [-float(((self.residuals @ other.columns) ** 2).sum()) for other in others]
         self.ranked = [others[at] for at in np.argsort(strength, kind="stable")]
         strong = self.ranked[:6]
-        pairs = [_products(each[:, :2], strong[:at]) for at, each in enumerate(strong)]
-        mains = np.hstack([self.terms, *others])
+        pairs = [_products(each, strong[:at], 2) for at, each in enumerate(strong)]
+        mains = np.hstack([self.terms, *(other.columns for other in others)])
         pool = self.clean(np.hstack([mains, *pairs]))
         # The F to enter: an interaction needs more evidence than a main effect.
         hurdle = np.where(np.arange(pool.shape[1]) < mains.shape[1], 4.0, 8.0)
@@ -142,8 +152,9 @@ class _Adjusted:
         return float(((response @ directions) ** 2).sum()), directions.shape[1]
 
 
-def _test(parameter: Parameter, basis: Floats, fit: _Adjusted) -> Effect:
-    if not basis.shape[1] or fit.freedom <= MIN_FREEDOM:
+def _test(basis: _Basis, fit: _Adjusted) -> Effect:
+    own = basis.columns
+    if not own.shape[1] or fit.freedom <= MIN_FREEDOM:
         return Effect()
     left = float(fit.residuals @ fit.residuals)
     if left <= 1e-16 * fit.total:
@@ -158,14 +169,11 @@ def _test(parameter: Parameter, basis: Floats, fit: _Adjusted) -> Effect:
         error = max(total - squares, 1e-12 * total) / (fit.freedom - used)
         return float(fdtrc(used, fit.freedom - used, squares / used / error))
 
-    nominal = _is_nominal(parameter)
-    if nominal or basis.shape[1] == 1:
-        tests = [(1 - INTERACTION, f_test(basis))]
+    if basis.nominal or own.shape[1] == 1:
+        tests = [(1 - INTERACTION, f_test(own))]
     else:
-        parts = {SLOPE: basis[:, :1], BEND: basis[:, 1:2], WAVE: basis}
-        tests = [(share, f_test(columns)) for share, columns in parts.items()]
-    linear = [other[:, :1] for other in fit.ranked[:MAX_PARTNERS]]
-    products = _products(basis if nominal else basis[:, :1], linear)
+        tests = [(SLOPE, f_test(own[:, :1])), (BEND, f_test(own[:, 1:2])), (WAVE, f_test(own))]
+    products = _products(basis, fit.ranked[:MAX_PARTNERS], 1)
     crossed = fit.clean(products)
     # The variance of these sums is taken from their own terms, since noise may vary with a partner.
     spread = np.sqrt(scores**2 @ crossed**2 * len(scores) / fit.freedom)
@@ -178,7 +186,16 @@ def _test(parameter: Parameter, basis: Floats, fit: _Adjusted) -> Effect:
     order = p.argsort()
     combined = float((p[order] / np.cumsum(shares[order]) * shares.sum()).min())
 
-    clear = products[:, chances * len(chances) < 0.05]
-    squares, used = fit.explained(np.hstack([basis, clear]), fit.residuals)
-    by_chance = used * (left - squares) / max(fit.freedom - used, 1)
-    return Effect(max(squares - by_chance, 0) / fit.total, min(combined, 1.0))
+    terms = np.hstack([own, products[:, chances * len(chances) < 0.05]])
+    return Effect(_importance(terms, fit), min(combined, 1.0))
+
+
+def _importance(terms: Floats, fit: _Adjusted) -> float:
+    """The variance of the terms' fitted effect as a share of the total, less what chance gives."""
+    squares, used = fit.explained(terms, fit.residuals)
+    error = (fit.residuals @ fit.residuals - squares) / max(fit.freedom - used, 1)
+    if squares <= used * error:
+        return 0.0
+    coefficients = np.linalg.lstsq(fit.clean(terms), fit.residuals, rcond=1e-6)[0]
+    effect = _centred(terms, fit.blocks) @ coefficients
+    return min(float(effect @ effect * (1 - used * error / squares) / fit.total), 1.0)
