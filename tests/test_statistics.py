@@ -25,7 +25,7 @@ def test_hypercube_and_each_of_its_blocks_fill_every_stratum(seed):
     design = sliced_hypercube(48, 7, 6, np.random.default_rng(seed))
     for rows in [design, *(design[block::6] for block in range(6))]:
         strata = np.sort((rows * len(rows)).astype(int), axis=0)
-        assert (strata.T == np.arange(len(rows))).all()
+        assert (np.arange(len(rows)) == strata.T).all()
 
 
 def test_normal_scores_match_scipy_with_ties():

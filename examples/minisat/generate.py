@@ -1,4 +1,4 @@
-"""Write the formulas for this example: random 3-SAT at the hardest ratio of clauses to variables."""
+"""Write the formulas to tune on: random 3-SAT at the hardest ratio of clauses to variables."""
 
 import random
 from pathlib import Path

@@ -1,9 +1,9 @@
 """Checks of plain arguments, and quantities written with a unit."""
 
-import math
 import re
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
+from typing import cast
 
 from doetune.errors import SpecError
 
@@ -17,15 +17,19 @@ BYTES = {
 
 def finite(value: object, what: str) -> float:
     """`value` as a float, if it is a finite number."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= 1e300:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not -1e300 < cast(float, value) < 1e300
+    ):
         raise SpecError(f"{what} must be a finite number, not {value!r}.")
     return float(value)
 
 
 def whole(value: object, what: str, least: int | None = None) -> int:
     """`value` as an int, if it is a whole number (1e3 is one) and at least `least`."""
-    if not isinstance(value, bool) and isinstance(value, Real) and math.isfinite(value):
-        number = int(value) if isinstance(value, Integral) else math.floor(value)
+    if not isinstance(value, bool) and isinstance(value, Real) and abs(cast(float, value)) < 1e300:
+        number = int(cast(float, value))
         if number == value and (least is None or number >= least):
             return number
     floor = "" if least is None else f" of at least {least}"

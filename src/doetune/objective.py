@@ -87,7 +87,7 @@ class Objective:
     def costs(self, runs: Sequence[Run]) -> Floats:
         """The cost of each finished run. `response` must be known."""
         assert self.response is not None
-        costs = self.sign * np.array(
+        costs: Floats = self.sign * np.array(
             [
                 run.outcome.responses[self.response] if run.outcome and run.ok else np.nan
                 for run in runs

@@ -12,7 +12,8 @@ OVERLAP = 64_000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:\.\d+)*(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b)", re.IGNORECASE
+    r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:\.\d+)*(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b)",
+    re.IGNORECASE,
 )
 
 
@@ -64,7 +65,7 @@ class Stream:
         if len(numbers) != 1:
             raise UnreadableError(
                 f"The last line of output must hold exactly one number, and {line[-200:]!r} holds "
-                f"{len(numbers)}. Print the response last, or give a pattern under [responses.NAME]."
+                f"{len(numbers)}. Print the response last, or add a pattern in [responses.NAME]."
             )
         return to_number(numbers[0])
 

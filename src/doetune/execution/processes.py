@@ -15,11 +15,12 @@ import psutil
 
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
-_BOOT = (
-    "import sys; module, handle, *sys.path = sys.argv[1:]; del sys.argv[1:]; "
-    "import importlib, os, multiprocessing.connection as c; os.set_inheritable(int(handle), False); "
-    "importlib.import_module(module).serve(c.Connection(int(handle)))"
-)
+_BOOT = """import sys
+module, handle, *sys.path = sys.argv[1:]
+del sys.argv[1:]
+import importlib, os, multiprocessing.connection
+os.set_inheritable(int(handle), False)
+importlib.import_module(module).serve(multiprocessing.connection.Connection(int(handle)))"""
 
 
 def start_helper(module: str, **options: Any) -> tuple[subprocess.Popen[bytes], Connection]:

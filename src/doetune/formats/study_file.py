@@ -71,7 +71,7 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
     runner: Any
     if target.function is None:
         runner = build_command(table, space, folder, timeout)
-        check_instances(runner, table.instances and [*train, *(test or [])])
+        check_instances(runner, [*train, *(test or [])] if table.instances else None)
     else:
         runner = _function(table, target.function, folder)
     return {
@@ -147,8 +147,8 @@ def _instances(table: InstancesTable, key: str, folder: str, ours: set[str]) -> 
         ]
         if not names:
             raise SpecError(
-                f"instances.{key}: No file matches {entry!r} in {folder}. Paths are relative to the "
-                "study file and use /. For instances that are not files, add files = false."
+                f"instances.{key}: No file matches {entry!r} in {folder}. Paths are relative to "
+                "the study file and use /. For instances that are not files, add files = false."
             )
         # A name that begins with a dash would be taken for an option.
         found += [f"./{name}" if name[0] == "-" else name for name in names if name not in files]

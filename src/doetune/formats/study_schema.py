@@ -110,7 +110,8 @@ def _explain(path: tuple[str, ...], faults: list[Any]) -> str:
     if fault["type"] == "literal_error":
         annotation = table.model_fields[key].annotation
         words = [each for part in get_args(annotation) for each in get_args(part) or [part]]
-        return f"{found} is unknown. {suggest(fault['input'], [w for w in words if isinstance(w, str)])}"
+        known = [word for word in words if isinstance(word, str)]
+        return f"{found} is unknown. {suggest(fault['input'], known)}"
     alike = [each for each in faults if len(each["loc"]) == len(fault["loc"])]
     wanted = dict.fromkeys(_WANTED.get(each["type"], each["msg"]) for each in alike)
     if "a table" in wanted and len(path) < 3 and path[0] in ("parameters", "responses"):

@@ -41,7 +41,7 @@ class IteratedLocalSearch:
         row = self._costs[city]
         close = np.flatnonzero(row <= np.partition(row, at := min(NEIGHBOURS, len(row) - 1))[at])
         close = close[close != city]
-        return close[np.argsort(row[close], kind="stable")][:NEIGHBOURS]
+        return np.asarray(close[np.argsort(row[close], kind="stable")][:NEIGHBOURS])
 
     def length(self, tour: Ints) -> int:
         following = np.roll(tour, -1)
@@ -90,7 +90,7 @@ def _reverse(tour: Ints, places: Ints, first: int, count: int) -> None:
 
 @njit(cache=True)
 def _improve(costs: Ints, near: Ints, tour: Ints, places: Ints, awake: Ints, a: int) -> bool:
-    """Make the first 2-opt move that shortens the tour at city `a`, and wake the cities it joins."""
+    """Make the first 2-opt move that shortens the tour at city `a`, and wake its four cities."""
     size = len(tour)
     for way in (1, -1):
         b = tour[(places[a] + way) % size]

@@ -11,11 +11,11 @@ Floats: TypeAlias = NDArray[np.float64]
 
 
 def _euclidean(a: Floats, b: Floats) -> Floats:
-    return np.sqrt(((a - b) ** 2).sum(axis=-1))
+    return np.asarray(np.sqrt(((a - b) ** 2).sum(axis=-1)))
 
 
 def _pseudo_euclidean(a: Floats, b: Floats) -> Floats:
-    return np.ceil(np.sqrt(((a - b) ** 2).sum(axis=-1) / 10))
+    return np.asarray(np.ceil(np.sqrt(((a - b) ** 2).sum(axis=-1) / 10)))
 
 
 def _geographic(a: Floats, b: Floats) -> Floats:
@@ -24,7 +24,7 @@ def _geographic(a: Floats, b: Floats) -> Floats:
     across = np.cos(a[..., 1] - b[..., 1])
     apart, together = np.cos(a[..., 0] - b[..., 0]), np.cos(a[..., 0] + b[..., 0])
     cosine = ((1 + across) * apart - (1 - across) * together) / 2
-    return np.floor(6378.388 * np.arccos(np.clip(cosine, -1, 1)) + 1)
+    return np.asarray(np.floor(6378.388 * np.arccos(np.clip(cosine, -1, 1)) + 1))
 
 
 # Each is rounded to the nearest whole number afterwards, halves upwards.

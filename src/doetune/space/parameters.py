@@ -205,7 +205,7 @@ class Choice:
     def encode(self, values: Sequence[Any] | NDArray[Any]) -> Floats:
         """Natural values to the middles of equal parts of the unit interval."""
         levels = {value: level for level, value in enumerate(self.values)}
-        return (np.array([levels[value] for value in values], dtype=float) + 0.5) / self.count
+        return np.array([(levels[value] + 0.5) / self.count for value in values], dtype=float)
 
 
 Parameter: TypeAlias = Real | Int | Choice

@@ -50,7 +50,7 @@ class Setup:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "space": Space.from_json(data["space"]),
             "objective": Objective(**data["objective"]),
             "instances": [Instance(**each) for each in data["instances"]],

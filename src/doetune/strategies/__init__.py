@@ -5,6 +5,8 @@ from doetune.strategies.adaptive import Adaptive
 from doetune.strategies.base import Strategy
 from doetune.strategies.random_search import Random
 
+__all__ = ["STRATEGIES", "Adaptive", "Random", "choose_strategy"]
+
 STRATEGIES: dict[str, type[Strategy]] = {Adaptive.name: Adaptive, Random.name: Random}
 
 

@@ -14,7 +14,6 @@ DRAWS = 100
 REACH = 1.5
 HOPE = 3
 PLAIN = 0.25
-HZ = 0
 
 
 def neighbours(
@@ -82,7 +81,8 @@ def choose_runs(
 
     rivals = optima(DRAWS, 1.0)
     daring = optima(round(count * bold), 2.0).tolist()
-    plain = rivals[: round(count * max([PLAIN, *(HZ * surface.hazard.beliefs)]))].tolist()
+    # Only runs on both sides of a suspected cause of disasters can clear it or convict it.
+    plain = rivals[: round(count * max([PLAIN, *(2 * surface.hazard.beliefs)]))].tolist()
     # Runs far worse than any rival would teach little about the optimum, and may fail or be slow.
     hopeful = surface.usual_cost(mean - HOPE * np.sqrt(np.maximum(np.diag(covariance), 0)))
     hopeful += surface.hazard.excess(pool)
@@ -106,4 +106,4 @@ def choose_runs(
         shared -= np.outer(shared[:, pick] / scale, updates[step])
         variance = np.maximum(variance - updates[step] ** 2, surface.noise)
         chosen.append(pick)
-    return pool[rng.permutation(np.array(chosen, dtype=np.intp))]
+    return np.asarray(pool[rng.permutation(np.array(chosen, dtype=np.intp))])

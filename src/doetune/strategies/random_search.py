@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from doetune.checks import whole
-from doetune.runs import Config, Proposal
+from doetune.runs import Config, Phase, Proposal
 from doetune.strategies.base import Batch, History, draw_seed, setting_key
 from doetune.strategies.tournament import standings
 
@@ -47,7 +47,7 @@ class Random:
                     if call not in made and len(proposals) < room:
                         # Only a setting's first run is a draw of its own, fit to test effects on.
                         first = key not in tried or (again and (instance, seed) == trial[0])
-                        phase = "screening" if first else "exploration"
+                        phase: Phase = "screening" if first else "exploration"
                         proposals.append(Proposal(config, *call[1:], phase))
                         made.add(call)
                         tried.add(key)
@@ -61,7 +61,7 @@ class Random:
         return max(standings(history, 1), key=lambda each: min(each.runs, length)).config
 
     def _trial(self, history: History) -> list[tuple[int, int]]:
-        """The instances and seeds on which every setting is run; first those of the default's run."""
+        """The instances and seeds that every setting meets, from the default's run on."""
         usual = min(20, max(1, round(history.budget**0.5 / 3)))
         length = int(self.runs_per_setting or history.memo.get("length", usual))
         if history.deterministic:

@@ -75,7 +75,7 @@ def _describe(thing: Any, inside: tuple[int, ...] = ()) -> str:
         return inner(list(thing.items()))
     if is_dataclass(thing) and not isinstance(thing, type):
         return inner([(f.name, getattr(thing, f.name)) for f in fields(thing) if f.repr])
-    if type(thing).__repr__ is object.__repr__ and hasattr(thing, "__dict__"):
+    if repr(thing) == object.__repr__(thing) and hasattr(thing, "__dict__"):
         # Private attributes are mostly caches, and public ones that hold objects may form a web.
         public = {name: value for name, value in vars(thing).items() if not name.startswith("_")}
         nested = len(inside) > 4
@@ -165,8 +165,8 @@ def _instance_changes(old: list[Instance], new: list[Instance]) -> list[str]:
     before, after = ([(each.digest, each.role == "test") for each in side] for side in (old, new))
     if before == after:
         return []
-    by_name = (
+    was, now = (
         {each.name: key for each, key in zip(side, keys, strict=True)}
         for side, keys in ((old, before), (new, after))
     )
-    return list(_named_changes("instance", *by_name)) or ["the list of instances changed"]
+    return list(_named_changes("instance", was, now)) or ["the list of instances changed"]

@@ -19,7 +19,7 @@ _THREADS = ThreadpoolController()
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """One BLAS thread gives the same numbers on any number of cores, and leaves them to the runs."""
+    """One BLAS thread gives the same numbers on any number of cores, and leaves them free."""
     return cast(AbstractContextManager[object], _THREADS.limit(limits=1, user_api="blas"))
 
 

@@ -25,7 +25,7 @@ SHOWN_CHANGES = 8
 def run_plan(
     plan: Plan, path: Path | None, *, progress: bool | None, keep_runs: bool = False
 ) -> Result:
-    """Run the study in the store at `path`, or in a temporary one. Ctrl-C gives the result so far."""
+    """Run the study at `path`, or in a temporary store. Ctrl-C gives the result so far."""
     temporary, executor = path is None, plan.executor()
     path = path or _temporary_store()
     record: Record | None = None

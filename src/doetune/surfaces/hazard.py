@@ -16,7 +16,6 @@ from doetune.space.parameters import Floats
 from doetune.surfaces.scores import Ints
 
 BINS = 20
-GATE = 0.5
 MAX_TERMS = 3
 # The share of the remaining events that a term may claim, and the prior of each share.
 SHARES = np.array([0.5, 0.8, 0.95, 1.0])
@@ -48,8 +47,8 @@ class Hazard:
         return np.array([term.belief for term in self.terms])
 
     def excess(self, points: Floats) -> Floats:
-        """The expected excess from the terms that are more likely than not."""
-        return np.where(self.beliefs > GATE, self.beliefs, 0) @ self.by_term(points)
+        """The expected excess at each point, less a constant."""
+        return self.beliefs @ self.by_term(points)
 
 
 def _cells(parameter: Parameter, unit: Floats) -> Ints:

@@ -140,6 +140,8 @@ def fit_surface(
         foreseen = data.failed & (values - expected < deviation)
         excess = np.where(foreseen, 0, np.maximum(common - fence, 0))
         hazard = fit_hazard(space, data.points, excess)
+        # What the hazard accounts for would only be noise to the process.
+        values = np.where((excess > 0) & ok, np.minimum(values, expected + deviation), values)
     noise = process.scatter
     return PooledSurface(
         space,

@@ -105,7 +105,7 @@ def _products(basis: _Basis, others: list[_Basis], degree: int) -> Floats:
     """Columns for the interactions of one parameter with each of some others."""
     first = basis.leading(degree)
     partners = np.hstack([first[:, :0], *(other.leading(degree) for other in others)])
-    return (first[:, :, None] * partners[:, None, :]).reshape(len(first), -1)
+    return np.asarray(first[:, :, None] * partners[:, None, :]).reshape(len(first), -1)
 
 
 class _Adjusted:

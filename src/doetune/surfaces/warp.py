@@ -12,7 +12,7 @@ class Warp:
     """The rising, piecewise linear functions of some normal scores.
 
     Normal scores tame outliers, but they also bend a surface whose effects add up. Letting the
-    model choose the slopes straightens it again, to the plain costs, their logs or anything between.
+    model choose the slopes straightens it again: to plain costs, logs or anything between.
     """
 
     def __init__(self, scores: Floats) -> None:
