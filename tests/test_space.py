@@ -85,7 +85,7 @@ PARENTS = {
         ("size >= 'medium'", lambda c: c["size"] != "small"),
         ("size not in ('small', 'large')", lambda c: c["size"] == "medium"),
         ("level * 2 > abs(n) + min(x, 1)", lambda c: c["level"] * 2 > abs(c["n"]) + c["x"]),
-        ("level == n", lambda c: c["level"] == c["n"]),
+        ("level\N{NO-BREAK SPACE}==\n n", lambda c: c["level"] == c["n"]),
         ("on == true and n % 2 == 1", lambda c: c["on"] and c["n"] % 2 == 1),
         ("`odd-name` == 'a`b'", lambda c: c["odd-name"] == "a`b"),
     ],

@@ -75,6 +75,10 @@ def test_relative_and_median_gains_are_in_their_own_units():
     assert gain(range(7), default, 0.8 * default, "median").estimate == pytest.approx(200)
 
 
+def test_one_disaster_outweighs_small_relative_gains():
+    assert gain(range(20), [1] * 20, [0.8] * 19 + [100], "relative").estimate < -0.2
+
+
 @pytest.mark.parametrize("aggregate", ["mean", "relative", "median"])
 def test_identical_repeats_add_no_evidence(aggregate):
     once = [range(7), [5, 7, 9, 4, 8, 6, 3], [4, 5, 10, 3, 8, 4, 4]]

@@ -92,6 +92,14 @@ def test_same_or_lower_budget_makes_no_run_and_a_larger_one_is_a_new_stage(tmp_p
     assert (len(calls), slightly.best, slightly.gain.pairs) == (154, longer.best, 17)
 
 
+def test_lambda_is_known_by_its_code_and_not_by_its_line(tmp_path):
+    dt.tune(lambda config, *_: config["x"], SPACE, [0], budget=3, store=tmp_path)
+    more = dt.tune(lambda config, *_: config["x"], SPACE, [0], budget=5, store=tmp_path)
+    assert len(more.runs) == 5
+    with pytest.raises(dt.StoreError, match="source changed"):
+        dt.tune(lambda config, *_: -config["x"], SPACE, [0], budget=5, store=tmp_path)
+
+
 def test_unfinished_study_keeps_to_a_lowered_budget(tmp_path):
     calls = []
     dt.tune(counting(calls, 11), SPACE, range(3), budget=1000, store=tmp_path)

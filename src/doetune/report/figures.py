@@ -105,7 +105,8 @@ def main_effect(result: Result, name: str) -> Figure:
         places = spots = np.arange(len(shown), dtype=float)
         axes.set_xlim(-0.5, len(shown) - 0.5)
     else:
-        ticks = spots = places if stepped else np.linspace(0, 1, 3)
+        ticks = places if stepped else np.linspace(0, 1, 3)
+        spots = parameter.encode([parameter.value(tick) for tick in ticks])
         axes.set_xlim(-0.08, 1.08)
     values = [parameter.value(tick) for tick in ticks]
     labels = [f"{v:.3g}" if isinstance(v, float) else _label(spell(v), 12) for v in values]

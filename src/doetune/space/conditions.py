@@ -62,9 +62,9 @@ class Condition:
             self._refuse("A condition is a text, such as 'rule == \"walk\"'.")
         if len(text) > MAX_LENGTH:
             self._refuse(f"It is longer than {MAX_LENGTH} characters; shorten it.")
-        source = re.sub(r"""("[^"]*"|'[^']*')|`([^`]+)`""", self._alias, text)
+        source = re.sub(r"""("[^"]*"|'[^']*')|`([^`]+)`|\s""", self._alias, text)
         try:
-            tree = ast.parse(source.replace("\n", " ").strip(), mode="eval").body
+            tree = ast.parse(source.strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             self._refuse(f"It cannot be read. {_SYNTAX} Quote texts; put odd names in `backticks`.")
         level: list[ast.AST] = [tree]
@@ -88,8 +88,9 @@ class Condition:
         raise SpecError(f"{self._place} {str(self.text)[:200]!r}: {why}")
 
     def _alias(self, match: re.Match[str]) -> str:
-        if match[1]:
-            return match[1]
+        """Texts stay, any kind of white space becomes a space, and a quoted name a plain one."""
+        if not match[2]:
+            return match[1] or " "
         alias = f"_quoted_{len(self._quoted)}_"
         self._quoted[alias] = match[2]
         return alias

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass
 from functools import partial
 from pathlib import Path
@@ -67,6 +68,8 @@ def _describe(thing: Any, inside: tuple[int, ...] = ()) -> str:
         return str(thing.to_csv())
     if sparse and sparse.issparse(thing):
         return inner([thing.shape, *sparse.find(thing)])
+    if inspect.iscode(thing):
+        return inner([thing.co_code, thing.co_consts, thing.co_names])
     if isinstance(thing, set | frozenset):
         return repr(sorted(map(inner, thing)))
     if isinstance(thing, list | tuple):
@@ -90,11 +93,11 @@ def describe_function(function: Function) -> dict[str, Any]:
         function = function.func
     function = inspect.unwrap(function)
     owner: Any = function if inspect.isroutine(function) else type(function)
-    try:
-        source = dedent(inspect.getsource(owner)).strip()
-    except (OSError, TypeError):
-        code = getattr(owner, "__code__", None)
-        source = _describe([code.co_code, code.co_consts, code.co_names] if code else owner)
+    # The compiled code serves where there is no source, and for a lambda, which shares its line.
+    source = _describe(getattr(owner, "__code__", owner))
+    if owner.__name__ != "<lambda>":
+        with suppress(OSError, TypeError):
+            source = dedent(inspect.getsource(owner)).strip()
     return {"function": owner.__name__, "source": _digest(source + bound)}
 
 

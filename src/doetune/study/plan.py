@@ -101,12 +101,18 @@ def make_plan(
         describe_instances(train, test, folder, space.default is not None, seed),
         described,
         files,
-        {"name": chosen.name, "options": asdict(chosen)},
+        {"name": chosen.name, "options": _own_options(chosen)},
         seed,
         bool(deterministic),
         memory,
     )
     return Plan(setup, target, train + test, allowance, workers, folder)
+
+
+def _own_options(strategy: Strategy) -> dict[str, Any]:
+    """The options that the user set. Stored studies go on when a release changes the defaults."""
+    usual = asdict(type(strategy)())
+    return {name: value for name, value in asdict(strategy).items() if value != usual[name]}
 
 
 def _check_workers(workers: int, objective: Objective) -> int:

@@ -48,7 +48,7 @@ def run_plan(
         if record is None or not any(run.ok for run in record.runs):
             raise
     finally:
-        if temporary and record and not record.stages[-1].finished and record.state.response:
+        if temporary and record and record.state.response and not record.stages[-1].finished:
             display.notice(f"The study stopped early. To go on, pass store={str(path)!r}.")
         elif temporary:
             shutil.rmtree(path.parent, ignore_errors=True)

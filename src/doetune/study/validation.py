@@ -167,8 +167,10 @@ def _compare_means(
     repeats = np.bincount(instances)
     weights = np.bincount(units)[units] / repeats[instances] * (units.max() + 1) / len(repeats)
     if objective.aggregate == "relative":
-        # Dividing by the default's runs alone would count their noise against the answer.
-        sizes = group_means(np.abs(default) + np.abs(tuned), instances)[instances]
+        # Dividing by the default's runs alone would count their noise against the answer, and
+        # dividing by the plain mean of both sides would hide a disaster.
+        first, second = (group_means(np.abs(side), instances) ** 0.5 for side in (default, tuned))
+        sizes = np.where(first * second > 0, first * second, (first**2 + second**2) / 2)[instances]
         weights = weights / np.where(sizes > 0, sizes, 1)
         weights /= group_means(weights * np.abs(default), units).mean() or 1
     before, after = (group_means(weights * side, units) for side in (default, tuned))
