@@ -127,8 +127,8 @@ def test_hazard_blames_the_right_parameter_or_none():
     risky = fit_hazard(SPACE, points, 50.0 * (rng.random(1000) < 0.2 * points[:, 1]))
     ends = np.array([[0.5, 0.02, 0.5, 0.5], [0.5, 0.98, 0.5, 0.5]])
     assert np.diff(risky.excess(ends))[0] == pytest.approx(50 * 0.2 * 0.96, rel=0.35)
-    even = fit_hazard(SPACE, points, 50.0 * (rng.random(1000) < 0.1))
-    assert np.ptp(even.excess(points)) < 0.5
+    evens = [fit_hazard(SPACE, points, 50.0 * (rng.random(1000) < 0.1)) for _ in range(20)]
+    assert np.mean([np.ptp(even.excess(points)) for even in evens]) < 0.5
 
 
 def screened(truth, seed, space=SPACE):

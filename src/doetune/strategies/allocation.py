@@ -7,7 +7,7 @@ import numpy as np
 from doetune.runs import Config, Phase, Proposal
 from doetune.strategies.base import History, draw_seed, setting_key
 
-RUNS_PER_INSTANCE = 8
+RUNS_PER_INSTANCE = 14
 FIRST_VISITS = 3
 MAX_INSTANCES = 250
 EVEN_SHARE = 0.25

@@ -11,9 +11,12 @@ from doetune.surfaces.scores import Ints
 STARTS = 6
 POOL = 400
 DRAWS = 100
-REACH = 1.5
-HOPE = 3
-PLAIN = 0.25
+# Steps follow the length scales, up to this many ranges.
+LONGEST_STEP = 1.5
+# A point is worth a run if it could be a rival within this many deviations.
+HOPEFUL_DEVIATIONS = 3
+# The least share of a round that runs the rivals themselves.
+RIVAL_SHARE = 0.25
 
 
 def neighbours(
@@ -25,7 +28,7 @@ def neighbours(
     cube = np.where(np.isnan(parents), rng.random(parents.shape), parents)
     moved = rng.random(parents.shape) < rng.uniform(0, 1, (count, 1)) ** 2
     moved[np.arange(count), rng.integers(width, size=count)] = True
-    reach = np.reshape(step, (-1, 1)) * np.clip(surface.posterior.kernel.lengths, 0.2, REACH)
+    reach = np.reshape(step, (-1, 1)) * np.clip(surface.posterior.kernel.lengths, 0.2, LONGEST_STEP)
     levels = np.array([parameter.count for parameter in space.values()])
     nominal = np.array([isinstance(each, Choice) and not each.ordered for each in space.values()])
     # A step shorter than the gap between two integers would never leave either.
@@ -82,9 +85,11 @@ def choose_runs(
     rivals = optima(DRAWS, 1.0)
     daring = optima(round(count * bold), 2.0).tolist()
     # Only runs on both sides of a suspected cause of disasters can clear it or convict it.
-    plain = rivals[: round(count * max([PLAIN, *(2 * surface.hazard.beliefs)]))].tolist()
+    plain = rivals[: round(count * max([RIVAL_SHARE, *(2 * surface.hazard.beliefs)]))].tolist()
     # Runs far worse than any rival would teach little about the optimum, and may fail or be slow.
-    hopeful = surface.usual_cost(mean - HOPE * np.sqrt(np.maximum(np.diag(covariance), 0)))
+    hopeful = surface.usual_cost(
+        mean - HOPEFUL_DEVIATIONS * np.sqrt(np.maximum(np.diag(covariance), 0))
+    )
     hopeful += surface.hazard.excess(pool)
     eligible = hopeful <= np.quantile(surface.cost(pool[rivals]), 0.9)
     eligible[rivals] = True
