@@ -98,7 +98,9 @@ def _space(table: StudyTable) -> Space:
 
 def _parameter(table: ParameterTable) -> Parameter:
     given = table.model_dump(exclude_unset=True, exclude={"type", "flag"})
-    foreign = {"range", "log"} if table.type == "choice" else {"values", "ordered", "flags"}
+    foreign = (
+        {"range", "limits", "log"} if table.type == "choice" else {"values", "ordered", "flags"}
+    )
     wanted = "values = [...]" if table.type == "choice" else "range = [low, high]"
     if wrong := sorted(foreign & given.keys()):
         raise SpecError(f'{wrong[0]} does not go with type = "{table.type}", which takes {wanted}.')

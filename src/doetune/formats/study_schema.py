@@ -31,6 +31,7 @@ class ResponseTable(_Table):
 class ParameterTable(_Table):
     type: Literal["real", "int", "choice"]
     range: list[Any] | None = None
+    limits: list[Any] | None = None
     log: bool | None = None
     values: list[Any] | None = None
     ordered: bool | None = None

@@ -1,7 +1,7 @@
 """The three kinds of parameter. Each maps its values to and from the unit interval."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from typing import Any, TypeAlias
@@ -33,8 +33,18 @@ class _Range:
     log: bool = False
     default: float | None = None
     when: str | None = None
+    limits: tuple[float, float] | None = None
 
-    def _settle(self, **checked: float | None) -> None:
+    def _settle(self, number: Callable[[object, str], float]) -> None:
+        checked: dict[str, Any] = {
+            "low": number(self.low, "The lower bound"),
+            "high": number(self.high, "The upper bound"),
+            "default": None if self.default is None else number(self.default, "The default"),
+        }
+        if self.limits is not None:
+            if not isinstance(self.limits, list | tuple) or len(self.limits) != 2:
+                raise SpecError(f"limits must be a pair (low, high), not {self.limits!r}.")
+            checked["limits"] = tuple(number(each, "A limit") for each in self.limits)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         if not self.low < self.high:
@@ -42,9 +52,15 @@ class _Range:
                 f"The range {self.low} to {self.high} must go from low to high. "
                 "To fix a value, use a choice with that one value."
             )
-        if self.log and self.low <= 0:
+        least, most = self.limits or self.bounds
+        if least > self.low or most < self.high:
             raise SpecError(
-                f"A log scale cannot start at {self.low}. "
+                f"The limits {least} to {most} must hold the range {self.low} to {self.high}. "
+                "Widen the limits or narrow the range."
+            )
+        if self.log and least <= 0:
+            raise SpecError(
+                f"A log scale cannot start at {least}. "
                 "Use a positive lower bound or a linear scale."
             )
         if self.default is not None and not self.low <= self.default <= self.high:
@@ -52,6 +68,10 @@ class _Range:
                 f"The default {self.default} lies outside the range {self.low} to {self.high}. "
                 "Widen the range or change the default."
             )
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.low, self.high
 
     @property
     def has_default(self) -> bool:
@@ -66,6 +86,10 @@ class _Range:
             return np.exp(math.log(low) + unit * (math.log(high) - math.log(low)))
         return low + unit * (high - low)
 
+    def _held(self, unit: Floats, values: Floats) -> Floats:
+        """Values within the range, but for those whose points lie outside the unit interval."""
+        return np.where(np.abs(unit - 0.5) > 0.5, values, np.clip(values, self.low, self.high))
+
     def encode(self, values: Sequence[Any] | NDArray[Any]) -> Floats:
         """Natural values to the unit interval."""
         scale = np.log if self.log else np.positive
@@ -79,15 +103,12 @@ class Real(_Range):
     """A real number from `low` to `high`, both included.
 
     `log` spreads the search evenly over orders of magnitude. `when` is the condition on other
-    parameters under which this one is active.
+    parameters under which this one is active. `limits` are wider, legal bounds, which only the
+    axial points of a composite design may reach.
     """
 
     def __post_init__(self) -> None:
-        self._settle(
-            low=finite(self.low, "The lower bound"),
-            high=finite(self.high, "The upper bound"),
-            default=None if self.default is None else finite(self.default, "The default"),
-        )
+        self._settle(finite)
 
     @property
     def count(self) -> float:
@@ -95,7 +116,7 @@ class Real(_Range):
 
     def decode(self, unit: Floats) -> Floats:
         """The unit interval to natural values."""
-        return np.clip(self._stretch(unit), self.low, self.high)
+        return self._held(unit, self._stretch(unit))
 
     def value(self, unit: float) -> float:
         """One natural value, cut to the digits that resolve 1e-5 of the range."""
@@ -111,14 +132,10 @@ class Real(_Range):
 
 @dataclass(frozen=True)
 class Int(_Range):
-    """A whole number from `low` to `high`, both included. `log` and `when` are as for `Real`."""
+    """A whole number from `low` to `high`, both included. The options are as for `Real`."""
 
     def __post_init__(self) -> None:
-        self._settle(
-            low=whole(self.low, "The lower bound"),
-            high=whole(self.high, "The upper bound"),
-            default=None if self.default is None else whole(self.default, "The default"),
-        )
+        self._settle(whole)
         if max(-self.low, self.high) > MAX_INTEGER:
             raise SpecError(f"Integer bounds must lie within ±{MAX_INTEGER}. Narrow the range.")
 
@@ -132,7 +149,7 @@ class Int(_Range):
 
     def decode(self, unit: Floats) -> Floats:
         """The unit interval to natural values."""
-        return np.clip(np.round(self._stretch(unit)), self.low, self.high)
+        return self._held(unit, np.round(self._stretch(unit)))
 
     def value(self, unit: float) -> int:
         return int(self.decode(np.array(unit)))

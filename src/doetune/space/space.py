@@ -81,6 +81,11 @@ class Space(Mapping[str, Parameter]):
         for name, parameter in self.items():
             if not isinstance(parameter, Real):
                 columns[name][:] = parameter.encode(parameter.decode(columns[name]))
+        return self.deactivate(points)
+
+    def deactivate(self, points: Floats) -> Floats:
+        """Set the values whose conditions do not hold to NaN, in place, and return the points."""
+        columns = self._columns(points)
         for name, condition in self._conditions.items():
             columns[name][~condition.holds(columns)] = np.nan
         return points
