@@ -25,6 +25,11 @@ def data():
 
 
 @pytest.fixture
+def reference(data):
+    return data.parent / "reference"
+
+
+@pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command line in this process, in `tmp_path`, and checks its exit code."""
     from doetune.cli.app import main
