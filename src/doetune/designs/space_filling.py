@@ -33,6 +33,15 @@ def screening_design(space: Space, runs: int, blocks: int, rng: np.random.Genera
     cube = sliced_hypercube(runs, len(space), blocks, rng)
     numeric = [not isinstance(parameter, Choice) for parameter in space.values()]
     cube[:, numeric] = (1 - np.cos(np.pi * cube[:, numeric])) / 2
+    return _allowed_points(space, cube, rng)
+
+
+def filling_design(space: Space, runs: int, blocks: int, rng: np.random.Generator) -> Floats:
+    """Allowed points that fill the space evenly."""
+    return _allowed_points(space, sliced_hypercube(runs, len(space), blocks, rng), rng)
+
+
+def _allowed_points(space: Space, cube: Floats, rng: np.random.Generator) -> Floats:
     points = space.snap(cube)
     banned = ~space.allowed(points)
     points[banned] = space.sample(int(banned.sum()), rng)
