@@ -96,3 +96,8 @@ def test_example_tunes_the_real_minisat(cli, tmp_path):
     flags = shlex.split(summary.split("Best settings:\n")[1].splitlines()[0])
     pasted = subprocess.run(["minisat", *flags, "test/test-00.cnf"], capture_output=True)
     assert pasted.returncode in (10, 20)
+
+
+def test_small_memory_limit_does_not_count_our_own_memory(cli, tmp_path):
+    write_study(tmp_path, "echo 7", target='memory_limit = "6MB"')
+    assert "cost = 7 (to minimise)" in cli("check").out

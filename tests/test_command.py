@@ -46,6 +46,7 @@ def run(folder, words, limits=None, goal=None, config=None, instance="in", **opt
         ("nan", None),
         ("-inf", None),
         ("1e999", None),
+        ("1.79769e+308", None),
         ("5\ndone", None),
         ("", None),
     ],

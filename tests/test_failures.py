@@ -1,5 +1,6 @@
 """Targets that crash, hang or lie, and machines that break."""
 
+import asyncio
 import ctypes
 import os
 import re
@@ -15,6 +16,17 @@ import doetune as dt
 SPACE = dt.Space({"x": dt.Real(0, 1, default=0.9)})
 
 
+class Awkward(Exception):
+    def __str__(self):
+        raise RuntimeError
+
+    __float__ = __repr__ = __str__
+
+
+def throw(error):
+    raise error
+
+
 def slope(config, instance, seed):
     return 10 + config["x"] + np.random.default_rng(seed).normal(0, 0.02)
 
@@ -26,6 +38,12 @@ def slope(config, instance, seed):
         (lambda: sys.exit(0), "crashed"),
         (lambda: float("nan"), "invalid"),
         (lambda: -float("inf"), "invalid"),
+        (lambda: throw(asyncio.CancelledError()), "crashed"),
+        (lambda: throw(Awkward()), "crashed"),
+        (lambda: Awkward(), "invalid"),
+        (lambda: -sys.float_info.max, "invalid"),
+        (lambda: 10**5000, "invalid"),
+        (lambda: np.complex128(1j), "invalid"),
         (lambda: None, "invalid"),
         (lambda: "1.5", "invalid"),
     ],
@@ -162,3 +180,64 @@ def test_frequent_failures_are_not_taken_for_an_outage(kind, strategy):
 
     result = dt.tune(target, SPACE, range(10), budget=300, strategy=strategy, progress=False)
     assert len(calls) == len(result.runs) == 300
+
+
+def test_nan_is_a_failure_when_time_is_the_response():
+    def target(config, instance, seed):
+        return config["gives"] and float(config["gives"])
+
+    space = dt.Space({"gives": dt.Choice([None, "1", "nan"])})
+    how = {"goals": {"wall_seconds": dt.Minimize()}, "deterministic": True}
+    runs = dt.tune(target, space, [0], budget=3, **how).runs.fillna({"gives": "nothing"})
+    statuses = runs.set_index("gives").status.to_dict()
+    assert statuses == {"nothing": "ok", "1": "ok", "nan": "invalid"}
+
+
+@pytest.mark.parametrize("name", ["gap", "cost"])
+@pytest.mark.parametrize("lack", [float("nan"), None, "left out"])
+def test_response_missing_from_the_first_run_does_not_get_another_tuned(name, lack):
+    def target(config, instance, seed):
+        if config["x"] != 0.9:
+            return {name: config["x"], "steps": 5}
+        return {"steps": 5} if lack == "left out" else {name: lack, "steps": 5}
+
+    if name == "cost" and lack != "left out":
+        assert dt.tune(target, SPACE, [0], budget=5).objective.response == "cost"
+    else:
+        with pytest.raises(dt.SpecError, match="Say which one to tune"):
+            dt.tune(target, SPACE, [0], budget=5)
+
+
+def test_budget_in_time_ends_although_the_first_run_hangs(monkeypatch, tmp_path):
+    monkeypatch.setattr("doetune.study.loop.GRACE", 0)
+    with pytest.raises(dt.TargetError, match=r"(?s)No run succeeded.*A timeout would end"):
+        dt.tune(lambda *_: time.sleep(20), SPACE, [0], budget="1ms", timeout=99, store=tmp_path)
+    assert len(dt.tune(slope, SPACE, [0], budget=3, store=tmp_path).runs) == 3
+
+
+def test_run_that_hangs_until_the_time_is_up_is_named(tmp_path):
+    def target(config, instance, seed):
+        return 1 if config["x"] == 0.9 else time.sleep(99)
+
+    how = {"timeout": 999, "store": tmp_path}
+    spent = dt.tune(target, SPACE, [0], budget=1, **how).record.state.seconds
+    summary = dt.tune(target, SPACE, [0], budget=f"{2 * spent + 3:.1f}s", **how).summary()
+    assert "Only the default was run" in summary
+    assert "A timeout would end such runs: target({'x': " in summary
+
+
+def test_instance_that_never_works_is_named():
+    def target(config, instance, seed):
+        return None if instance == "torn" else slope(config, instance, seed)
+
+    summary = dt.tune(target, SPACE, ["a", "torn", "b"], budget=60).summary()
+    assert "Every run failed on 1 instance: torn." in summary
+
+
+@pytest.mark.parametrize("goal", [dt.Minimize(), dt.Maximize()])
+def test_failure_cost_that_beats_successes_is_pointed_out(goal):
+    def target(config, instance, seed):
+        return None if config["x"] < 0.5 else 5
+
+    summary = dt.tune(target, SPACE, [0], budget=20, failure_cost=0, goals={"v": goal}).summary()
+    assert ("failure_cost = 0 is better than" in summary) == (goal == dt.Minimize())

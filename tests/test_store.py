@@ -2,6 +2,7 @@
 
 import os
 import random
+import runpy
 import shutil
 import signal
 import sqlite3
@@ -180,3 +181,42 @@ def test_foreign_and_future_files_are_left_alone(tmp_path):
         with pytest.raises(dt.StoreError, match=message):
             dt.tune(counting([]), SPACE, [0], budget=1, store=path)
         assert path.read_bytes() == before
+
+
+def test_naming_the_response_that_was_tuned_is_no_change(tmp_path):
+    usual = {"target": counting([]), "space": SPACE, "instances": [0], "store": tmp_path}
+    dt.tune(**usual, budget=3)
+    assert len(dt.tune(**usual, budget=5, goals={"cost": dt.Minimize()}).runs) == 5
+
+
+@pytest.mark.parametrize(
+    "damage", ["UPDATE runs SET outcome = '{'", "DELETE FROM study WHERE key = 'state'"]
+)
+def test_damaged_store_is_named(tmp_path, damage):
+    dt.tune(counting([]), SPACE, [0], budget=3, store=tmp_path)
+    with closing(sqlite3.connect(tmp_path / "doetune.db")) as database, database:
+        database.execute(damage)
+    with pytest.raises(dt.StoreError, match="is damaged"):
+        dt.load(tmp_path)
+
+
+def test_store_of_format_version_1_opens_whole_and_goes_on(tmp_path):
+    stores = Path(__file__).parent / "stores"
+    path = shutil.copy(stores / "version-1.db", tmp_path)
+    old = dt.load(path)
+    runs, gain = old.runs, old.gain
+    assert old.finished
+    assert old.best == {"x": 0.274137, "steps": 6, "rule": "walk", "noise": 0.0}
+    assert runs.stage.value_counts().to_dict() == {1: 40, 2: 60}
+    assert runs.status.value_counts().to_dict() == {"ok": 95, "invalid": 5}
+    assert (runs.seed.sum(), runs.gap.sum()) == (118806950544, pytest.approx(161.7333175))
+    assert (runs.noise.isna() == (runs.rule == "poly")).all()
+    assert runs.message[runs.status == "invalid"].str.startswith("The target returned None").all()
+    assert (gain.estimate, gain.pairs, gain.significant) == (pytest.approx(1.485137), 10, True)
+    assert "beat the default" in old.report(tmp_path / "report.html").read_text(encoding="utf-8")
+
+    longer = runpy.run_path(str(stores / "version_1.py"))["tune"](path, 150)
+    assert longer.runs[:100].drop(columns="objective").equals(runs.drop(columns="objective"))
+    assert longer.runs.stage.value_counts().to_dict() == {1: 40, 2: 60, 3: 50}
+    assert longer.gain.significant
+    assert dt.load(path).best == longer.best

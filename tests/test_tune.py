@@ -1,6 +1,8 @@
 """What `dt.tune` promises about budgets, answers and claims."""
 
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -232,6 +234,12 @@ def test_parameters_may_share_a_name_with_a_column():
         ({"target": lambda config: 1}, r"target\(config, instance, seed\)"),
         ({"target": lambda *_: {"gap": 1, "time": 2}}, "Say which one to tune"),
         ({"space": dict(SPACE)}, "must be a dt.Space"),
+        ({"goals": {"coast": dt.Minimize()}, "target": lambda *_: {"cost": 1}}, "mean 'cost'"),
+        ({"instances": np.array(3)}, "must be a list of instances"),
+        ({"deterministic": "false"}, "must be True or False"),
+        ({"failure_cost": 1e200}, "failure_cost must lie within"),
+        ({"store": 5}, "A store is a file or a folder"),
+        ({"store": "~no-such-user/runs"}, "A store is a file or a folder"),
         ({"timeout": -1}, "timeout must be a positive"),
         ({"memory_limit": 500}, '"500MB"'),
         ({"workers": 250, "goals": {"wall_seconds": dt.Minimize()}}, "wall times would be wrong"),
@@ -241,3 +249,18 @@ def test_mistakes_are_named(arguments, message):
     usual = {"target": bowl, "space": SPACE, "instances": range(3), "budget": 10}
     with pytest.raises(dt.DoetuneError, match=message):
         dt.tune(**(usual | arguments))
+
+
+def test_response_keeps_its_spelling_in_the_summary():
+    how = {"aggregate": "relative", "goals": {"nCuts": dt.Minimize()}}
+    assert "Relative nCuts: 1 by default" in dt.tune(bowl, SPACE, [0], budget=40, **how).summary()
+
+
+def test_example_in_the_manual_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parent.parent / "docs" / "python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], names)
+    assert names["result"].best["tenure"] == pytest.approx(20, abs=3)
+    assert "beat the default, on new instances" in capsys.readouterr().out
+    assert "beat the default" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ import numpy as np
 
 from doetune.checks import finite
 from doetune.errors import SpecError, suggest
+from doetune.execution.output import MAX_RESPONSE
 from doetune.runs import BARE_RESPONSE, TIME_RESPONSES, Outcome, Run
 from doetune.space.parameters import Floats
 
@@ -57,6 +58,10 @@ class Objective:
             )
         if failure_cost is not None:
             failure_cost = finite(failure_cost, "failure_cost")
+            if abs(failure_cost) > MAX_RESPONSE:
+                raise SpecError(
+                    f"failure_cost must lie within ±{MAX_RESPONSE:g}, not at {failure_cost:g}."
+                )
         if goals is None:
             return cls(None, False, aggregate, failure_cost, timeout)
         match list(goals.items()) if isinstance(goals, Mapping) else None:
@@ -70,12 +75,12 @@ class Objective:
     def sign(self) -> int:
         return -1 if self.maximize else 1
 
-    def response_of(self, outcome: Outcome) -> str:
-        """The name of the response that counts, given a run that succeeded."""
+    def response_of(self, outcome: Outcome, so_far: str | None = None) -> str:
+        """The name of the response that counts, given a good run and what earlier ones showed."""
         if self.response is not None:
             return self.response
         own = [name for name in outcome.responses if name not in TIME_RESPONSES]
-        if BARE_RESPONSE in own or not own:
+        if not own or (BARE_RESPONSE in own and so_far in (None, BARE_RESPONSE)):
             return BARE_RESPONSE
         if len(own) > 1:
             raise SpecError(

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 
+from doetune.errors import suggest
+from doetune.execution.output import MAX_RESPONSE
 from doetune.runs import BARE_RESPONSE, OUTPUT_TAIL, TIME_RESPONSES, Config, Outcome
 
 Function: TypeAlias = Callable[..., Any]
@@ -38,35 +40,65 @@ def call(function: Function, config: Config, instance: Any, seed: int, goal: str
         returned = function(dict(config), instance, seed)
     except BdbQuit:
         raise KeyboardInterrupt from None
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         own_frames = error.__traceback__ and error.__traceback__.tb_next
         trace = "".join(traceback.format_exception(type(error), error, own_frames))
-        message = f"The target raised {type(error).__name__}: {error}"[:500]
+        message = f"The target raised {type(error).__name__}: {_text(str, error)}"[:500]
         return Outcome("crashed", times(), message, trace[-OUTPUT_TAIL:].rstrip())
-    responses = times()
+    return _judge(returned, times(), goal)
+
+
+def _judge(returned: Any, times: dict[str, float], goal: str | None) -> Outcome:
+    """The outcome of a call that returned."""
     named = returned if isinstance(returned, Mapping) else {_bare_name(goal): returned}
-    numbers = {str(name): _number(value) for name, value in named.items()}
-    responses |= {name: number for name, number in numbers.items() if math.isfinite(number)}
-    needed = (
-        [goal] if goal else [BARE_RESPONSE] if BARE_RESPONSE in numbers else list(responses)[2:]
-    )
-    if needed and all(name in responses and math.isfinite(numbers.get(name, 0)) for name in needed):
+    values = {str(name): _number(value) for name, value in named.items()}
+    numbers = {name: value for name, value in values.items() if value is not None}
+    responses = times | {name: n for name, n in numbers.items() if abs(n) <= MAX_RESPONSE}
+    if goal in TIME_RESPONSES and goal not in values:
+        # A timed target need return nothing, but a NaN is still how it says that it failed.
+        needed = [BARE_RESPONSE] if BARE_RESPONSE in numbers else []
+    elif goal or BARE_RESPONSE in values:
+        needed = [goal or BARE_RESPONSE]
+    else:
+        needed = [name for name in numbers if name not in TIME_RESPONSES] or [BARE_RESPONSE]
+    lacking = [name for name in needed if not abs(numbers.get(name, math.nan)) <= MAX_RESPONSE]
+    if not lacking:
         return Outcome("ok", responses)
-    wanted = f"a finite number for {goal!r}" if goal else "a finite number, or a dict of them"
-    message = f"The target returned {reprlib.repr(returned)}, not {wanted}."
-    return Outcome("invalid", responses, message)
+    name, wanted = lacking[0], f"not a finite number within ±{MAX_RESPONSE:g}"
+    if named is not returned:
+        problem = f"{_text(reprlib.repr, returned)}, {wanted} or a dict of them."
+    elif name in named:
+        problem = f"{_text(reprlib.repr, named[name])} for {name!r}, {wanted}."
+    else:
+        hint = suggest(name, values) if goal and values else "Name the response in goals."
+        problem = f"{_text(reprlib.repr, returned)}, which has no {name!r}. {hint}"
+    return Outcome("invalid", responses, f"The target returned {problem}")
 
 
 def _bare_name(goal: str | None) -> str:
     return BARE_RESPONSE if goal is None or goal in TIME_RESPONSES else goal
 
 
-def _number(value: Any) -> float:
-    """`value` as a float, or NaN. A text is no number, even if it spells one."""
+def _number(value: Any) -> float | None:
+    """`value` as a float, if it is a real number. A text is none, even if it spells one."""
+    if isinstance(value, str | bytes | complex):
+        return None
     try:
-        return math.nan if isinstance(value, str | bytes) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
+        return float(value)
+    except OverflowError:
+        return math.inf
+    except Exception:
+        return None
+
+
+def _text(spell: Callable[[Any], str], thing: Any) -> str:
+    """A text for one of the target's objects, whose own methods may fail."""
+    try:
+        return spell(thing)
+    except Exception:
+        return f"<{type(thing).__name__}>"
 
 
 def _cpu_seconds() -> float:

@@ -1,7 +1,6 @@
 """Reading responses from a target's output, in bounded memory."""
 
 import codecs
-import math
 import re
 from collections.abc import Mapping
 
@@ -9,6 +8,8 @@ from doetune.runs import OUTPUT_TAIL
 
 WINDOW = 4_000_000
 OVERLAP = 64_000
+# Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.
+MAX_RESPONSE = 1e100
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NUMBER = re.compile(
@@ -78,8 +79,10 @@ def to_number(text: str) -> float:
             f"{text[:100]!r} is not a plain number. Make the pattern's group capture one such as "
             "1234.5, without units, thousands separators or a decimal comma."
         ) from None
-    if not math.isfinite(number):
-        raise UnreadableError(f"The response is {text.strip()[:100]}, not a finite number.")
+    if not abs(number) <= MAX_RESPONSE:
+        raise UnreadableError(
+            f"The response is {text.strip()[:100]}, not a finite number within ±{MAX_RESPONSE:g}."
+        )
     return number
 
 

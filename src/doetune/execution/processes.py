@@ -53,6 +53,11 @@ def die_with_parent() -> None:
         _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL), 0, 0, 0)
 
 
+def own_memory() -> int:
+    """The resident bytes of this process."""
+    return int(psutil.Process().memory_info().rss)
+
+
 def descendants_memory() -> int:
     """The resident bytes of all descendants."""
     total = 0

@@ -41,6 +41,8 @@ class Child:
         self.open = [0, 1]
         self.streams = streams
         self.peak = 0
+        # A child's peak includes the copy of this process that it began as.
+        self.inherited = processes.own_memory()
         for pipe in self.pipes:
             os.set_blocking(pipe.fileno(), False)
 
@@ -136,7 +138,7 @@ class Warden:
             return status, f"The run was stopped at the timeout of {self.limits.timeout:g} s."
         if status == "flood":
             return status, f"The run was stopped after {MAX_OUTPUT >> 20} MB of output."
-        if memory and (status == "memory" or child.peak > memory):
+        if memory and (status == "memory" or child.peak > max(memory, child.inherited)):
             return "memory", f"The run passed the memory limit of {memory / 2**20:.0f} MB."
         return None
 

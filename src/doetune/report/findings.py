@@ -54,6 +54,8 @@ def verdict(result: Result) -> str:
         lacking = ", ".join(result.space.lacking_default)
         why = f"there is no default for {lacking}" if lacking else "the space has no default"
         return f"No gain was measured, because {why}."
+    if all(run.call.config == result.space.default for run in result.made):
+        return "Only the default was run, so nothing is known of other settings."
     if result.best == result.space.default:
         return "No settings were found that beat the default; keep the default."
     if gain.significant:
@@ -84,8 +86,8 @@ def evidence(result: Result) -> list[str]:
     digits = _digits_to_tell_apart(gain)
     return [
         f"Gain: {number(gain.estimate, 3)} ({interval}).",
-        f"{name[0].upper()}{name[1:]}: {number(gain.default, digits)} by default, "
-        f"{number(gain.tuned, digits)} tuned.",
+        f"{result.objective.aggregate.capitalize()} {result.objective.response}: "
+        f"{number(gain.default, digits)} by default, {number(gain.tuned, digits)} tuned.",
         f"From {counted(gain.pairs, 'fresh pair')} of runs on {where}; tuned was better on "
         f"{gain.wins}.",
         f"Failed runs: {gain.default_failures:.0%} by default, {gain.tuned_failures:.0%} tuned.",
@@ -126,7 +128,8 @@ def failure_counts(result: Result) -> str:
 def notes(result: Result) -> list[str]:
     """What else the reader must know to judge the answer."""
     gain, state = result.gain, result.record.state
-    found = [failure_counts(result), _dominance(result), *state.notes]
+    found = [failure_counts(result), _hopeless(result), _cheap_failures(result), _dominance(result)]
+    found += state.notes
     if not result.finished and gain and gain.pairs:
         found.append("The study is not finished; more validation runs are planned.")
     if gain and gain.exact and gain.pairs:
@@ -137,6 +140,29 @@ def notes(result: Result) -> list[str]:
     if len(costs) > 1 and costs.min() == costs.max():
         found.append("Every run that succeeded gave the same response.")
     return [note for note in found if note]
+
+
+def _hopeless(result: Result) -> str:
+    """The instances that failed too often for chance and never worked, as a damaged file would."""
+    worked = {run.call.instance for run in result.made if run.ok}
+    rest = [run.failed for run in result.made if run.call.instance in worked]
+    rate = (sum(rest) + 1) / (len(rest) + 2)
+    tries = Counter(run.call.instance for run in result.made if run.call.instance not in worked)
+    instances = result.record.setup.instances
+    names = [str(instances[at].name) for at in sorted(tries) if rate ** tries[at] < 0.001]
+    listed = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
+    return f"Every run failed on {counted(len(names), 'instance')}: {listed}." if names else ""
+
+
+def _cheap_failures(result: Result) -> str:
+    objective, good = result.objective, [run for run in result.made if run.ok]
+    if objective.failure_cost is None or len(good) == len(result.made):
+        return ""
+    beaten = int((objective.costs(good) > objective.sign * objective.failure_cost).sum())
+    return bool(beaten) * (
+        f"failure_cost = {objective.failure_cost:g} is better than {beaten} of the {len(good)} "
+        "successes, so failing can look like a gain."
+    )
 
 
 def _dominance(result: Result) -> str:

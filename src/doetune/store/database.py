@@ -39,8 +39,12 @@ COMMIT;
 
 def store_file(store: str | os.PathLike[str]) -> Path:
     """The file that `store` names: itself, or `FILE_NAME` in it if it is or looks like a folder."""
-    path = Path(store).expanduser().absolute()
-    return path / FILE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+    try:
+        path = Path(store).expanduser().absolute()
+        path.resolve()
+        return path / FILE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+    except (TypeError, ValueError, RuntimeError, OSError) as error:
+        raise StoreError(f"A store is a file or a folder, and {store!r} is not: {error}.") from None
 
 
 def _lock(path: Path) -> FileLock:
@@ -87,6 +91,16 @@ def _load(database: sqlite3.Connection, path: Path) -> Record | None:
         )
     if not study:
         return None
+    try:
+        return _decode(study, rounds, runs)
+    except (ValueError, LookupError, TypeError) as error:
+        raise StoreError(
+            f"The store {path} is damaged ({type(error).__name__}: {error}). Put back a copy of "
+            "it, or delete it to start afresh."
+        ) from None
+
+
+def _decode(study: list[Any], rounds: list[Any], runs: list[Any]) -> Record:
     parts = {key: json.loads(value) for key, value in study}
     return Record(
         Setup.from_json(parts["setup"]),

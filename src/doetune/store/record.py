@@ -104,7 +104,7 @@ class State:
     stopped
         Why it last stopped, if that was a fault.
     notes
-        Changes of the target that the user chose to keep the runs through.
+        What the summary must mention, such as a change of the target or a run that hung.
     """
 
     response: str | None = None

@@ -20,7 +20,7 @@ def listed(instances: Iterable[Any], what: str) -> list[Any]:
     """The user's instances as a list. A table gives its rows, as dicts."""
     if hasattr(instances, "columns") and hasattr(instances, "to_dict"):
         return list(instances.to_dict("records"))
-    if isinstance(instances, str | bytes | Mapping) or not isinstance(instances, Iterable):
+    if isinstance(instances, str | bytes | Mapping) or not np.iterable(instances):
         raise SpecError(
             f"{what} must be a list of instances, not a {type(instances).__name__}. For files use "
             'sorted(Path("folder").glob("*")); for a target without instances, [None].'

@@ -15,9 +15,12 @@ from doetune.store.record import Budget, Record
 from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
 from doetune.study.planner import Planner
 from doetune.study.progress import Progress
-from doetune.study.wording import describe_run
+from doetune.study.wording import call_text, describe_run
+from doetune.text import duration
 
 TICK = 0.25
+# How many seconds past a budget in time the first good run is waited for.
+GRACE = 60.0
 
 
 class Loop:
@@ -40,7 +43,8 @@ class Loop:
         self.on_first_success = on_first_success
         self.planner = Planner(record, budget, executor.workers)
         self.watch = Watch(record.runs, self.planner.lag)
-        self.flying: set[int] = set()
+        # When each run in flight began, on the study's clock.
+        self.flying: dict[int, float] = {}
         self.next = 0
         # Failures that ended after, or beside, the last run that worked, whatever their numbers.
         self.suspects: deque[list[int]] = deque([[]], maxlen=executor.workers)
@@ -54,15 +58,15 @@ class Loop:
         while not stage.finished:
             self.check_for_outage()
             while len(self.flying) < self.executor.workers and (run := self.take()):
-                self.flying.add(run.number)
+                self.flying[run.number] = time.monotonic() - self.origin
                 self.executor.submit(run.number, run.call)
             if self.flying:
                 self.keep(self.executor.collect(TICK))
             elif not stage.finished:
                 self.stop(0)
             self.progress.update(record, self.watch.advance(), self.planner.total)
-            if self.planner.out_of_time and record.state.response and self.flying:
-                self.abandon()
+            if self.planner.out_of_time and self.flying:
+                self.end_overtime()
         self.store.save(record)
 
     def take(self) -> Run | None:
@@ -90,15 +94,18 @@ class Loop:
         state.seconds = time.monotonic() - self.origin
         first_success = False
         for number, outcome in outcomes.items():
-            if outcome.ok and state.response is None:
-                state.response, first_success = record.setup.objective.response_of(outcome), True
-                self.on_first_success()
+            if outcome.ok:
+                # Every run is asked, since the first may have lacked one of several responses.
+                response = record.setup.objective.response_of(outcome, state.response)
+                if state.response is None:
+                    state.response, first_success = response, True
+                    self.on_first_success()
             if outcome.ok and state.response not in outcome.responses:
                 message = f"The target gave no finite number for {state.response!r}."
                 outcome = replace(outcome, status="invalid", message=message)
             output = "" if outcome.ok else outcome.output
             record.runs[number].outcome = replace(outcome, output=output, host=self.host)
-            self.flying.remove(number)
+            del self.flying[number]
             if outcome.ok:
                 self.suspects.append([])
             else:
@@ -109,8 +116,26 @@ class Loop:
         if outcomes:
             self.store.save(record, [record.runs[each] for each in outcomes], setup=first_success)
 
+    def end_overtime(self) -> None:
+        """Time is up, and runs are in flight. Say so if one of them seems to hang."""
+        record, state = self.record, self.record.state
+        budget = self.planner.stage.budget.seconds or 0
+        number, began = next(iter(self.flying.items()))
+        slow = (
+            f"A run had not ended after {duration(state.seconds - began)}, when the time was up. "
+            f"A timeout would end such runs: {call_text(record.setup, record.runs[number])}"
+        )
+        if state.response:
+            if state.seconds - began > max(budget / 4, 1):
+                state.notes.append(slow)
+            self.abandon()
+        elif state.seconds >= budget + GRACE:
+            state.stopped = f"No run succeeded within the budget, so nothing can be tuned.\n{slow}"
+            self.store.save(record)
+            raise TargetError(state.stopped)
+
     def abandon(self) -> None:
-        """Time is up: end the runs in flight, and close the gaps that they leave."""
+        """End the runs in flight, and close the gaps that they leave."""
         self.executor.close()
         self.flying.clear()
         runs, first = self.record.runs, self.watch.advance()

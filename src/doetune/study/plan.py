@@ -82,6 +82,8 @@ def make_plan(
     """Check the arguments of `tune`, before any run is spent."""
     if not isinstance(space, Space):
         raise SpecError(f"space must be a dt.Space, not a {type(space).__name__}. Wrap it in one.")
+    if deterministic not in (True, False):
+        raise SpecError(f"deterministic must be True or False, not {deterministic!r}.")
     limit = None if timeout is None else checks.seconds(timeout, "timeout")
     memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
     objective = Objective.from_goals(goals, aggregate, failure_cost, limit)

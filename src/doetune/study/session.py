@@ -71,6 +71,11 @@ def _resume(store: Store, plan: Plan, keep_runs: bool) -> Record:
     record = store.load()
     if record is None:
         return Record(plan.setup)
+    objective = record.setup.objective
+    if objective.response is None and plan.setup.objective.response == record.state.response:
+        # Naming the response that was tuned all along is no change.
+        objective = replace(objective, response=record.state.response)
+        record.setup = replace(record.setup, objective=objective)
     of_target, others = (find(record.setup, plan.setup) for find in (target_changes, other_changes))
     changes = of_target + others
     if not any(run.ok for run in record.runs):
