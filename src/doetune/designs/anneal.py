@@ -1,19 +1,29 @@
 """Simulated annealing over the levels of the factors that no rule ties to another."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from doetune.designs.anneal_kernel import Moves, Walk, sweep
-from doetune.designs.exchange_algebra import Criterion
+from doetune.designs.anneal_kernel import NOISE, Indices, Moves, Walk, sweep
+from doetune.designs.exchange_algebra import Criterion, design_matrix
 from doetune.designs.region import Region
 from doetune.space.parameters import Floats
 from doetune.space.terms import Polynomial
 
-WORK = 1.6e9
-MIN_SWEEPS, MAX_SWEEPS = 8, 4000
-HOT, COLD = 0.5, 0.05
-STAGE = 200
-PEN = (0.01, 0.1)
-RESTART = 4000
+# Every search gets about this many multiplications, in sweeps over all its runs. A large design
+# gets more, to make the least number of sweeps.
+WORK = 1.4e9
+MIN_SWEEPS = 6
+# Beyond this many sweeps for each coefficient, a new cooling does more than a slower one.
+COOLING = 30
+# The schedule is in steps downhill for each visit to a run. Unlike a temperature, that means the
+# same for every size, model and criterion.
+HOT, COLD = 0.2, 0.03
+# The inverse is computed afresh after this many sweeps, before rounding errors add up.
+STAGE = 100
+# The most levels of one factor to try in a visit.
+TRIES = 4
+# Below every score, and finite, as the compiled loop assumes.
+NO_RECORD = -1e300
 
 
 def anneal(
@@ -25,88 +35,92 @@ def anneal(
     *,
     balanced: bool = False,
 ) -> Floats:
+    """Improve a design whose free factors are on their levels, by changing those factors.
+
+    With `balanced`, which is for an even number of runs of two-level factors, each factor ends up
+    as often high as low. A penalty that grows as the search cools sees to that, so that a step
+    can stay in one run.
+    """
     model = region.model
     own = Polynomial(model.space, ((), *((name,) for name in model.space)))
     moves = _moves(region, own)
-    runs, size = len(coded), len(criterion.prior)
+    walk = _walk(region, own, coded, blocks)
+    runs, size = walk.matrix.shape
+    noise = rng.exponential(size=NOISE)
 
-    def decode(levels):
-        rows = coded.copy()
-        for at, factor in enumerate(region.free):
-            rows[:, factor] = region.levels[factor][levels[:, at]]
-        return rows
+    def advance(rates: Floats, penalty: float) -> None:
+        inverses, variance = criterion.invert(walk.matrix)
+        sweep(moves, walk, inverses, variance, rates, penalty, noise, int(rng.integers(2**62)))
 
-    levels = np.column_stack(
-        [np.abs(coded[:, [f]] - region.levels[f]).argmin(axis=1) for f in region.free]
-    ).astype(np.uint32)
-    matrix = np.ascontiguousarray(np.hstack([model.matrix(coded), blocks]))
-    excess = levels.sum(axis=0) - runs / 2
-    score = criterion.score(matrix)
-    walk = Walk(
-        levels,
-        np.ascontiguousarray(own.matrix(coded)),
-        matrix,
-        excess,
-        levels.copy(),
-        np.array([0.05 * size / runs, score, -1e300 if balanced else score]),
-    )
-    cost = runs * (size**2 + 40 * len(moves.columns) + 1000)
-    sweeps = int(max(WORK / cost, MIN_SWEEPS))
-    coolings = -(-sweeps // RESTART)
-    sweeps //= coolings
-    noise = rng.exponential(size=4096)
-    for _ in range(coolings):
-        rates = np.geomspace(HOT, COLD, sweeps)
-        rates[-2:] = 0
-        stages = np.array_split(rates, max(-(-sweeps // STAGE), min(sweeps, 10) if balanced else 1))
-        for stage, penalty in zip(stages, np.geomspace(*PEN, len(stages)) * balanced):
-            sweep(
-                moves, walk, *criterion.invert(matrix), stage, penalty, noise, rng.integers(2**62)
-            )
-        while balanced and excess.any():
+    visit = size**2 + 40 * len(moves.columns) + 1000
+    sweeps = max(MIN_SWEEPS, int(WORK / (runs * visit)))
+    coolings = -(-sweeps // (COOLING * size))
+    rates = np.append(np.geomspace(HOT, COLD, sweeps // coolings - 1), 0)
+    stages = np.array_split(rates, max(-(-len(rates) // STAGE), min(len(rates), 10) * balanced))
+    penalties = np.geomspace(0.5 / runs, 0.1 + 2 / runs, len(stages)) * balanced
+    if balanced and walk.excess.any():
+        walk.gauges[2] = NO_RECORD
+    while coolings > 0 or walk.gauges[2] == NO_RECORD:
+        coolings -= 1
+        for stage, penalty in zip(stages, penalties, strict=True):
+            advance(stage, penalty)
+        while balanced and walk.excess.any() and penalty < 20:
             penalty *= 1.5
-            sweep(
-                moves,
-                walk,
-                *criterion.invert(matrix),
-                np.zeros(1),
-                penalty,
-                noise,
-                rng.integers(2**62),
-            )
-    return decode(walk.best)
+            advance(np.zeros(1), penalty)
+
+    coded = coded.copy()
+    for factor, levels in zip(region.free, walk.best.T, strict=True):
+        coded[:, factor] = region.levels[factor][levels]
+    return coded
+
+
+def _walk(region: Region, own: Polynomial, coded: Floats, blocks: Floats) -> Walk:
+    nearest = [np.abs(coded[:, [at]] - region.levels[at]).argmin(axis=1) for at in region.free]
+    levels = _indices(np.column_stack(nearest))
+    matrix = design_matrix(region.model, coded, blocks)
+    runs, size = matrix.shape
+    return Walk(
+        levels=levels,
+        base=np.ascontiguousarray(own.matrix(coded)),
+        matrix=matrix,
+        excess=levels.sum(axis=0) - runs / 2,
+        best=levels.copy(),
+        gauges=np.array([0.05 * min(1, size / runs) ** 2, 0, 0]),
+    )
 
 
 def _moves(region: Region, own: Polynomial) -> Moves:
-    model, names = region.model, list(region.model.space)
+    """Lay out a model for the compiled loop. `own` has a term for each factor, in order."""
+    model, names = region.model, list(region.space)
     place = {parts[0]: at for at, parts in enumerate(own.parts) if parts}
     places = np.zeros((len(model.parts), max(2, *map(len, model.terms))), dtype=np.uint32)
     for column, parts in enumerate(model.parts):
         places[column, : len(parts)] = [place[part] for part in parts]
-    counts = np.array([len(region.levels[factor]) for factor in region.free])
-    first_base = [place[names[factor], 0] for factor in region.free]
-    widths = np.bincount(own.owners, minlength=len(own.terms))[np.add(region.free, 1)]
-    first_level = np.cumsum(counts) - counts
-    values = np.zeros((counts.sum(), widths.max()))
-    columns = []
-    for at, factor in enumerate(region.free):
-        rows = np.zeros((counts[at], len(names)))
-        rows[:, factor] = region.levels[factor]
-        values[first_level[at] : first_level[at] + counts[at], : widths[at]] = own.only(
-            [factor + 1]
-        ).matrix(rows)
-        columns.append(np.flatnonzero((own.owners[places] == factor + 1).any(axis=1)))
-    order = np.concatenate([np.flatnonzero(counts > tries) for tries in range(1, 5)])
+    terms = np.add(region.free, 1)
+    columns = [np.flatnonzero((own.owners[places] == term).any(axis=1)) for term in terms]
     touched = np.concatenate(columns)
-    u = lambda a: np.asarray(a, dtype=np.uint32)
+
+    counts = np.array([len(region.levels[factor]) for factor in region.free])
+    widths = np.bincount(own.owners)[terms]
+    first_level = np.cumsum(counts) - counts
+    first_base = [place[names[factor], 0] for factor in region.free]
+    values = np.zeros((counts.sum(), widths.max()))
+    every = np.column_stack([np.resize(levels, counts.max()) for levels in region.levels])
+    base = own.matrix(every)
+    for level, count, start, width in zip(first_level, counts, first_base, widths, strict=True):
+        values[level : level + count, :width] = base[:count, start : start + width]
     return Moves(
-        u(order),
-        u(counts),
-        u(first_level),
-        values,
-        u(first_base),
-        u(widths),
-        u(np.cumsum([0, *map(len, columns)])),
-        u(touched),
-        places[touched],
+        order=_indices(np.concatenate([np.flatnonzero(counts > 1 + at) for at in range(TRIES)])),
+        counts=_indices(counts),
+        first_level=_indices(first_level),
+        values=values,
+        first_base=_indices(first_base),
+        widths=_indices(widths),
+        first_column=_indices(np.cumsum([0, *map(len, columns)])),
+        columns=_indices(touched),
+        places=places[touched],
     )
+
+
+def _indices(numbers: ArrayLike) -> Indices:
+    return np.ascontiguousarray(numbers, dtype=np.uint32)

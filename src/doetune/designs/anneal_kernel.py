@@ -20,6 +20,8 @@ Indices: TypeAlias = NDArray[np.uint32]
 
 # How fast the temperature follows the wanted rate of steps downhill.
 THERMOSTAT = 0.02
+# As many variates as the top 12 bits of the random state can pick from.
+NOISE = 2**12
 
 
 class Moves(NamedTuple):
@@ -64,7 +66,7 @@ class Walk(NamedTuple):
     best
         The levels of the best design so far.
     gauges
-        The temperature, the score, and the score of `best`.
+        The temperature, the score gained since the start, and the same for `best`.
     """
 
     levels: Indices
@@ -89,8 +91,9 @@ def sweep(
     """Visit every run once for each of `rates`, the wanted number of steps downhill in a visit.
 
     A change of level touches few columns, so it is judged from those alone, and all the changes
-    of one visit make one update of the inverse. `noise` holds 4096 exponential variates.
+    of one visit make one update of the inverse. `noise` holds `NOISE` exponential variates.
     `penalty` times the squared excess is taken from the score; with one, the best is balanced.
+    A rate of 0 makes a sweep that only climbs.
     """
     order, counts, first_level, values, first_base, widths, first_column, columns, places = moves
     levels, base, matrix, excess, best, gauges = walk
@@ -98,7 +101,7 @@ def sweep(
     layers, size = len(inverses), matrix.shape[1]
     old, new = np.empty((layers, size)), np.empty((layers, size))
     forms, trial = np.empty((layers, 3)), np.empty((layers, 3))
-    steps = np.empty((1, size))[0]
+    steps = np.empty(size)
     state = np.uint64(seed)
     for rate in rates:
         for run in range(len(matrix)):
@@ -109,6 +112,7 @@ def sweep(
                     new[layer, j] = old[layer, j]
             current, downhill, moved = 1.0, 0, False
             for factor in order:
+                # Knuth's linear congruential generator picks another level and a variate.
                 state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
                 count, was = counts[factor], levels[run, factor]
                 draw = (state >> np.uint64(24)) & np.uint64(0xFFFFFF)

@@ -3,7 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from doetune.designs.exchange_algebra import Criterion, dot, kernel, merit, multiply, update
+from doetune.designs.exchange_algebra import (
+    Criterion,
+    design_matrix,
+    dot,
+    kernel,
+    merit,
+    multiply,
+    update,
+)
 from doetune.designs.region import Region
 from doetune.space.parameters import Floats
 
@@ -14,6 +22,7 @@ BATCH = 2_000_000
 # The effort, in offers times columns, and the least and most rounds that it may buy.
 WORK = 2e7
 MIN_ROUNDS, MAX_ROUNDS = 8, 60
+# The temperatures at which exploring starts and ends, for as many runs as coefficients.
 HOT, COLD = 0.1, 0.003
 
 
@@ -32,7 +41,7 @@ def exchange(
     With `explore`, some offers are far away, and early rounds may take one that is a little worse.
     """
     coded, model = coded.copy(), region.model
-    matrix = np.ascontiguousarray(np.hstack([model.matrix(coded), blocks]))
+    matrix = design_matrix(model, coded, blocks)
     runs, size = matrix.shape
     rounds = int(np.clip(WORK / (runs * OFFERS * size), MIN_ROUNDS, MAX_ROUNDS))
     heats = np.geomspace(HOT, COLD, rounds) * explore * min(1, size / runs) ** 2
@@ -50,11 +59,11 @@ def exchange(
             offers = region.step(offers, factors, rng)
             if region.tied:
                 offers[::2] = region.step(offers[::2], factors, rng)
-            columns = np.hstack([model.matrix(offers), np.repeat(blocks[batch], OFFERS, axis=0)])
+            columns = design_matrix(model, offers, np.repeat(blocks[batch], OFFERS, axis=0))
             luck = np.exp(heat * rng.exponential(size=len(offers)))
             taken = np.full(len(batch), -1)
             own = matrix[batch[0] : batch[-1] + 1]
-            variance = _take(own, np.ascontiguousarray(columns), luck, inverses, variance, taken)
+            variance = _take(own, columns, luck, inverses, variance, taken)
             coded[batch[taken >= 0]] = offers[taken[taken >= 0]]
     return coded
 

@@ -12,11 +12,17 @@ import numpy as np
 from numba import njit
 
 from doetune.space.parameters import Floats
+from doetune.space.terms import Polynomial
 
 # An exchange that leaves less of the determinant than this would spoil the updated inverse.
 LEAST_RATIO = 1e-3
 
 kernel = njit(cache=True, fastmath=True, error_model="numpy")
+
+
+def design_matrix(model: Polynomial, coded: Floats, blocks: Floats) -> Floats:
+    """The model's columns and then the block columns, with each row in one piece."""
+    return np.ascontiguousarray(np.hstack([model.matrix(coded), blocks]))
 
 
 @dataclass(frozen=True)

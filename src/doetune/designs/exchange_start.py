@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import null_space
 
+from doetune.designs.exchange_algebra import design_matrix
 from doetune.designs.region import Region
 from doetune.errors import SpecError
 from doetune.space.parameters import Floats
@@ -29,14 +30,14 @@ def first_design(
     """
     runs, model = len(blocks), region.model
     coded = region.draw(runs, rng)
-    if _spans(np.hstack([model.matrix(coded), blocks]) @ unknown):
+    if _spans(design_matrix(model, coded, blocks) @ unknown):
         return coded
     waiting = np.ones(runs, dtype=bool)
     idle = 0
     while unknown.shape[1] and idle < IDLE_BATCHES:
         slots = rng.choice(np.flatnonzero(waiting), max(2 * len(unknown), 200 + 400 * idle))
         batch = region.draw(len(slots), rng)
-        left = np.hstack([model.matrix(batch), blocks[slots]]) @ unknown
+        left = design_matrix(model, batch, blocks[slots]) @ unknown
         lengths = np.square(left).sum(axis=1)
         found = np.empty((0, unknown.shape[1]))
         while len(found) < unknown.shape[1]:

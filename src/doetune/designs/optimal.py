@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from doetune.designs.anneal import anneal
 from doetune.designs.exchange import exchange
-from doetune.designs.exchange_algebra import Criterion
+from doetune.designs.exchange_algebra import Criterion, design_matrix
 from doetune.designs.exchange_start import first_design, unknown_directions
 from doetune.designs.region import Region
 from doetune.errors import SpecError, suggest
@@ -66,7 +66,7 @@ def optimal_design(
     groups = 1 if blocks is None else len(np.unique(blocks)) + bool(len(made))
     _check_size(runs, len(model.owners) + groups - 1)
     effects = _block_columns(blocks, runs, len(made))
-    old, effects = np.hstack([model.matrix(made), effects[: len(made)]]), effects[len(made) :]
+    old, effects = design_matrix(model, made, effects[: len(made)]), effects[len(made) :]
     with threadpool_limits(1):
         unknown = unknown_directions(old)
         if runs < max(1, unknown.shape[1]):
@@ -104,7 +104,7 @@ def _search(
     region: Region, criterion: Criterion, coded: Floats, blocks: Floats, rng: np.random.Generator
 ) -> Floats:
     def score(rows: Floats) -> float:
-        return criterion.score(np.hstack([region.model.matrix(rows), blocks]))
+        return criterion.score(design_matrix(region.model, rows, blocks))
 
     if region.tied:
         coded = exchange(region, criterion, coded, blocks, region.tied, rng, explore=True)

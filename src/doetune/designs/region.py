@@ -1,5 +1,7 @@
 """Where an optimal design may put its runs: levels, random runs, and steps that stay allowed."""
 
+from collections import Counter
+
 import numpy as np
 
 from doetune.space.coding import allowed, choice_codes, code, from_points, settle, uncode
@@ -32,7 +34,10 @@ class Region:
     def __init__(self, model: Polynomial) -> None:
         self.model, self.space = model, model.space
         space = model.space
-        self.powers = [max(term.count(name) for term in model.terms) for name in space]
+        highest: Counter[str] = Counter()
+        for term in model.terms:
+            highest |= Counter(term)
+        self.powers = [highest[name] for name in space]
         self.levels = list(map(_levels, space.values(), self.powers))
         rules = [*space.forbidden, *(each.when for each in space.values() if each.when)]
         named = {name for rule in rules for name in Condition(rule, space, "The rule").names}
