@@ -101,3 +101,10 @@ def test_example_tunes_the_real_minisat(cli, tmp_path):
 def test_small_memory_limit_does_not_count_our_own_memory(cli, tmp_path):
     write_study(tmp_path, "echo 7", target='memory_limit = "6MB"')
     assert "cost = 7 (to minimise)" in cli("check").out
+
+
+@pytest.mark.parametrize("command", ["init", "check", "tune", "status", "report --out"])
+@pytest.mark.parametrize("suffix", ["", ".toml"])
+def test_path_that_cannot_be_looked_at_exits_2(cli, tmp_path, command, suffix):
+    dt.tune(lambda *_: 1, dt.Space({"x": dt.Int(0, 1)}), [0], budget=1, store=tmp_path)
+    assert "x" * 300 in cli(*command.split(), "x" * 300 + suffix, code=2).err

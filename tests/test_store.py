@@ -220,3 +220,21 @@ def test_store_of_format_version_1_opens_whole_and_goes_on(tmp_path):
     assert longer.runs.stage.value_counts().to_dict() == {1: 40, 2: 60, 3: 50}
     assert longer.gain.significant
     assert dt.load(path).best == longer.best
+
+
+def test_study_is_tied_to_the_files_of_a_command_that_replaced_its_own(cli, tmp_path):
+    study = write_study(tmp_path, BOWL)
+    cli("tune", "--budget", 3)
+    (tmp_path / "solver.sh").rename(tmp_path / "new.sh")
+    study.write_text(study.read_text().replace("solver.sh", "new.sh"))
+    cli("tune", "--budget", 5, "--keep-runs")
+    (tmp_path / "new.sh").write_text("echo 0\n")
+    assert "the file new.sh changed" in cli("tune", code=2).err
+
+
+def test_renamed_instances_go_by_their_new_names(cli, tmp_path):
+    write_study(tmp_path, BOWL, instances=1)
+    cli("tune", "--budget", 3)
+    (tmp_path / "in" / "0.txt").rename(tmp_path / "in" / "zero.txt")
+    cli("tune", "--budget", 5)
+    assert list(dt.load(tmp_path).runs.instance) == ["in/zero.txt"] * 5

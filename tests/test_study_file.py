@@ -31,6 +31,11 @@ import doetune as dt
         ('"in/*.txt"', '"in"\ntest = "in/1.txt"', "is the same as training instance"),
         ("{instance}", "{instanse}", "target.command: {instanse} is unknown. Did you mean 'inst"),
         ("{instance}", "", "target.command: The instances never reach it"),
+        ("in/*.txt", "", "instances.train: It is empty"),
+        ("sh solver.sh", "THREADS=1 sh solver.sh", "begin with: env NAME=value"),
+        ("sh solver.sh", "cd in; sh solver.sh", "Put such steps in a script"),
+        ("[target]", "[target]\nmemory_limit = 500", 'must be a size such as "500MB"'),
+        ("[instances]", "[responses.'']\n[instances]", "responses: One has an empty name"),
         ("{x}", "", "target.command: Parameter 'x' never reaches it"),
         ("{seed}", "{timeout}", "Add timeout = SECONDS"),
         ("{seed}", "| tail", "target.command: '|' needs a shell"),
@@ -94,3 +99,10 @@ def test_function_target_runs_in_the_studys_folder_and_keeps_json_clean(cli, tmp
     )
     answer = json.loads(cli("tune", study, "--json").out)
     assert answer["best"]["x"] == pytest.approx(30, abs=3)
+
+
+def test_module_that_clashes_with_one_of_pythons_is_named(cli, tmp_path):
+    study = write_study(tmp_path, "")
+    study.write_text(study.read_text().replace("command =", "function = 'select:run' #"))
+    (tmp_path / "select.py").write_text("def run(config, instance, seed):\n    return 1\n")
+    assert "select.py has the name of one of Python's own" in cli("check", code=2).err

@@ -65,10 +65,10 @@ class Objective:
         if goals is None:
             return cls(None, False, aggregate, failure_cost, timeout)
         match list(goals.items()) if isinstance(goals, Mapping) else None:
-            case [(str() as name, Minimize() | Maximize() as goal)]:
+            case [(str() as name, Minimize() | Maximize() as goal)] if name:
                 return cls(name, isinstance(goal, Maximize), aggregate, failure_cost, timeout)
         raise SpecError(
-            f'goals must hold exactly one response, as in {{"gap": dt.Minimize()}}, not {goals!r}.'
+            f'goals must name exactly one response, as in {{"gap": dt.Minimize()}}, not {goals!r}.'
         )
 
     @property

@@ -14,7 +14,7 @@ REPORT_NAME = "report.html"
 
 
 def _open(place: Path) -> tuple[Path, Result]:
-    path = store_file(place.parent if place.suffix == ".toml" and place.is_file() else place)
+    path = store_file(place.parent if place.suffix == ".toml" and os.path.isfile(place) else place)
     return path, Result(read(path))
 
 
@@ -46,9 +46,9 @@ def show_status(place: Path) -> None:
 
 def write_report(place: Path, out: Path | None) -> None:
     path, result = _open(place)
-    if out is not None and not out.is_dir() and out.suffix.lower() not in ("", ".html", ".htm"):
+    if out and not os.path.isdir(out) and out.suffix.lower() not in ("", ".html", ".htm"):
         raise SpecError(f"--out {out}: The report is HTML. Name a folder or an .html file.")
-    if out is None or not out.suffix or out.is_dir():
+    if out is None or not out.suffix or os.path.isdir(out):
         out = report_beside(out / path.name if out else path)
     print(printable(f"Report: {result.report(out)}"))
 

@@ -10,7 +10,7 @@ from doetune.text import printable
 
 
 def write_starter(path: Path) -> None:
-    study = path if path.suffix and not path.is_dir() else path / "study.toml"
+    study = path if path.suffix and not os.path.isdir(path) else path / "study.toml"
     starter = files("doetune.cli") / "starter_files"
     texts = {
         study: (starter / "study.toml").read_text(encoding="utf-8"),

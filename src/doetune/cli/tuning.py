@@ -3,6 +3,7 @@
 import glob
 import json
 import math
+import os
 import sys
 from contextlib import closing
 from dataclasses import asdict
@@ -26,7 +27,7 @@ from doetune.text import printable
 
 
 def _study_file(study: Path) -> Path:
-    return study / "study.toml" if study.is_dir() else study
+    return study / "study.toml" if os.path.isdir(study) else study
 
 
 def _plan(study: Path, out: Path, **overrides: Any) -> Plan:

@@ -66,7 +66,11 @@ def _check_program(program: str, folder: str) -> None:
     beside = os.path.join(folder, program)
     if placeholders(program) or shutil.which(beside if "/" in program else program):
         return
-    if not os.path.isfile(beside):
+    if re.match(r"\w+=", program):
+        remedy = "No shell runs the command. To set a variable, begin with: env NAME=value"
+    elif program in ("cd", "source", ".", "export", "ulimit", "exec"):
+        remedy = "No shell runs the command. Put such steps in a script, and name the script here."
+    elif not os.path.isfile(beside):
         remedy = "Install it, or give its path, relative to the study file."
     elif "/" in program:
         remedy = f"Make it executable with: chmod +x {shlex.quote(os.path.normpath(beside))}"

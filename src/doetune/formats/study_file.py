@@ -114,6 +114,8 @@ def _parameter(table: ParameterTable) -> Parameter:
 
 def _goals(table: StudyTable) -> dict[str, Goal] | None:
     responses = table.responses
+    if "" in responses:
+        raise SpecError("responses: One has an empty name. Write [responses.NAME].")
     chosen = [name for name, each in responses.items() if each.goal] or list(responses)
     if len(chosen) > 1:
         raise SpecError(
@@ -128,11 +130,12 @@ def _goals(table: StudyTable) -> dict[str, Goal] | None:
 def _instances(table: InstancesTable, key: str, folder: str, ours: set[str]) -> list[Any]:
     """Numbers and tables as they are, and texts as the files that they match, in a fixed order."""
     given = getattr(table, key)
-    if given == []:
-        raise SpecError(f"instances.{key}: The list is empty. Name at least one instance.")
+    entries = [given] if isinstance(given, str) else given or []
+    if given == [] or (table.files and "" in entries):
+        raise SpecError(f'instances.{key}: It is empty. Name instances, as in "{key}/*".')
     found: list[Any] = []
     files: set[str] = set()
-    for entry in [given] if isinstance(given, str) else given or []:
+    for entry in entries:
         if not (isinstance(entry, str) and table.files):
             found.append(entry)
             continue
@@ -165,6 +168,11 @@ def _function(table: StudyTable, name: str, folder: str) -> Function:
     if keys:
         raise SpecError(
             f"{keys[0]}: This is for commands, and the target is a function. Remove it."
+        )
+    module = name.partition(":")[0]
+    if module in sys.stdlib_module_names and os.path.isfile(os.path.join(folder, f"{module}.py")):
+        raise SpecError(
+            f"target.function: {module}.py has the name of one of Python's own modules. Rename it."
         )
     sys.path.insert(0, folder)
     try:

@@ -16,7 +16,7 @@ class TargetTable(_Table):
     command: str | list[str] | None = None
     function: str | None = None
     timeout: float | str | None = None
-    memory_limit: str | None = None
+    memory_limit: Any = None
     deterministic: bool = False
     exit_codes: list[int] | None = None
     success: str | None = None

@@ -127,7 +127,7 @@ def _json(part: Any) -> str | None:
 def read(path: Path) -> Record:
     """The study in a store, as of its last commit."""
     record = None
-    if path.is_file():
+    if os.path.isfile(path):
         # Not read-only: after a kill, the first reader must roll the journal back.
         with _explained(path, "read"), closing(_connect(path, "rw")) as database:
             record = _load(database, path)

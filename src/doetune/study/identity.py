@@ -101,11 +101,16 @@ def describe_function(function: Function) -> dict[str, Any]:
     return {"function": owner.__name__, "source": _digest(source + bound)}
 
 
+def file_names(word: str) -> set[str]:
+    """The parts of a command's word that may name a file."""
+    return set() if placeholders(word) else {word, word.partition("=")[2]}
+
+
 def command_files(command: Command) -> dict[str, Path]:
     """The program and the other files that the command names, by the word that names each."""
     files = {}
     for word in command.words:
-        for name in () if placeholders(word) else {word, word.partition("=")[2]}:
+        for name in file_names(word):
             if path := as_file(name, command.folder):
                 files[name] = path
     if "/" not in command.words[0] and (program := shutil.which(command.words[0])):

@@ -12,8 +12,8 @@ from platformdirs import user_cache_path
 from doetune.errors import StoreError
 from doetune.execution.command import Command
 from doetune.store.database import FILE_NAME, Store
-from doetune.store.record import Record, State
-from doetune.study.identity import command_files, other_changes, target_changes
+from doetune.store.record import Record, Setup, State
+from doetune.study.identity import command_files, file_names, other_changes, target_changes
 from doetune.study.loop import Loop
 from doetune.study.plan import Plan
 from doetune.study.progress import Progress
@@ -98,9 +98,19 @@ def _resume(store: Store, plan: Plan, keep_runs: bool) -> Record:
         raise StoreError("\n".join([f"{store.path} holds runs of another set-up:", *listed, ways]))
     made = sum(run.outcome is not None for run in record.runs)
     record.state.notes += [f"After {made} runs, {change}; they were kept." for change in of_target]
-    files = {name: plan.setup.files.get(name, old) for name, old in record.setup.files.items()}
-    record.setup = replace(record.setup, target=plan.setup.target, files=files)
+    record.setup = _follow(record.setup, plan.setup)
     return record
+
+
+def _follow(old: Setup, new: Setup) -> Setup:
+    """The stored set-up, with the target and the instances' names as they are now."""
+    # Files that the old command named without being tied to them are its outputs.
+    words = old.target.get("command", {}).get("words", [])
+    outputs = {name for word in words for name in file_names(word)} - old.files.keys()
+    files = old.files | {name: digest for name, digest in new.files.items() if name not in outputs}
+    pairs = zip(old.instances, new.instances, strict=True)
+    instances = [replace(was, name=now.name) for was, now in pairs]
+    return replace(old, target=new.target, files=files, instances=instances)
 
 
 class _OutputFinder:
