@@ -9,7 +9,7 @@ from doetune.errors import SpecError
 from doetune.space.parameters import Floats
 
 MAX_SWAPPED_RUNS = 4096
-CONFOUNDING_TRIES = 64
+CONFOUNDING_TRIES = 200
 MAIN_EFFECT_WEIGHT = 3.0
 
 
@@ -19,7 +19,7 @@ def confounded_blocks(
     """Each run's block, of a power of two, by confounding blocks with the longest interactions.
 
     Block generators are added one at a time. The best first one can leave only bad second ones, so
-    the other tries start from random ones.
+    some tries look only at the low orders, and break the ties at random.
     """
     counts = product_counts(fraction.columns, fraction.basic, longest=4)
     tries, patterns = [], []
@@ -28,8 +28,8 @@ def confounded_blocks(
         costs, words = counts, list[int]()
         while 2 ** len(words) < blocks:
             order = rng.permutation(np.flatnonzero(costs[0] == 0))
-            guess = len(words) < attempt % (blocks.bit_length() - 1)
-            words.append(int(order[0 if guess else least(costs[:, order])]))
+            seen = costs if 2 ** (len(words) + 1) == blocks else costs[: 2 + attempt % 4]
+            words.append(int(order[least(seen[:, order])]))
             costs = costs + costs[:, np.arange(fraction.runs) ^ words[-1]]
         tries.append(words)
         patterns.append(costs[:, 0])
@@ -53,10 +53,11 @@ def balanced_blocks(
     basis = np.linalg.qr(columns - columns.mean(axis=0))[0]
     basis[:, :main_effects] *= MAIN_EFFECT_WEIGHT
     products = basis @ basis.T
-    best, lowest = np.arange(runs) % blocks, np.inf
-    for _ in range(max(1, min(200, 5000 // runs))):
-        labels = rng.permutation(best)
-        if (overlap := _swap_down(products, labels, blocks)) < lowest:
+    best, lowest = rng.permutation(runs) % blocks, np.inf
+    for _ in range(max(1, min(500, 15_000 // runs))):
+        labels, shaken = best.copy(), rng.random(runs) < rng.random()
+        labels[shaken] = rng.permutation(labels[shaken])
+        if (overlap := _swap_down(products, labels, blocks)) < lowest + 1e-9:
             best, lowest = labels, overlap
         if lowest < 1e-9:
             break

@@ -31,6 +31,8 @@ ALPHAS = ("rotatable", "spherical")
 # Beyond this, a regular core of resolution V has 256 runs or more, where 80 would do.
 MOST_REGULAR_FACTORS = 11
 MOST_FACTORS = 50
+# The most centre runs that make up a number of runs; beyond that they would be wasted.
+MOST_FILLING = 40
 
 
 def _numeric(request: Request, fewest: int, otherwise: str) -> Crossing:
@@ -48,10 +50,11 @@ def _numeric(request: Request, fewest: int, otherwise: str) -> Crossing:
 def _share(crossing: Crossing, sizes: Sequence[int], fewest: int = 1) -> tuple[int, int]:
     """The largest of `sizes` that fits the runs asked for, and the centre runs that fill it up."""
     request = crossing.request
+    given = [] if request.centre is None else [request.centre]
     options = {
         size * request.replicates + centre: (size, centre)
         for size in sorted(sizes)
-        for centre in (range(fewest, size + 1) if request.centre is None else [request.centre])
+        for centre in given or range(fewest, min(size, MOST_FILLING) + 1)
     }
     return options[crossing.pick(list(options), "That counts centre runs and replicates.")]
 

@@ -212,8 +212,8 @@ def _labels(
         within = np.zeros(size, dtype=np.intp)
     elif plan.blocks is not None:
         within = plan.blocks
-    elif plan.fraction and plan.fraction.runs % parts == 0 and request.model is None:
-        within = np.resize(confounded_blocks(plan.fraction, parts, request.rng), size)
+    elif (confounded := _confounded(request, plan, rows[:size])) is not None:
+        within = confounded
     else:
         # Centre runs are dealt evenly, unless there are too few to go round.
         together = len(spare) < blocks and request.replicates == 1
@@ -224,6 +224,15 @@ def _labels(
             return within
     groups = np.arange(request.replicates) % (blocks // parts)
     return np.append(groups[:, None] * parts + within, spare)
+
+
+def _confounded(request: Request, plan: Plan, rows: Floats) -> NDArray[np.intp] | None:
+    """The blocks of a regular design, unless they cost a term of the model that was asked for."""
+    if plan.fraction is None or plan.fraction.runs % request.blocks:
+        return None
+    labels = np.resize(confounded_blocks(plan.fraction, request.blocks, request.rng), len(rows))
+    model = request.model or polynomial(request.space, "linear")
+    return None if Quality(model, rows, labels).aliased else labels
 
 
 def _why_not(request: Request, quality: Quality) -> str:

@@ -85,7 +85,9 @@ def plackett_burman(factors: int, runs: int | None = None) -> Floats:
     """Balanced, orthogonal columns of ±1, by default in the fewest runs."""
     runs = _size(runs, plackett_burman_sizes(factors), factors)
     matrix = _hadamard(runs)
-    return (-matrix * matrix[:, :1] * matrix[:1] * matrix[0, 0])[::-1, 1 : factors + 1]
+    # With these signs the first column is constant, and in the last run every factor is low.
+    matrix *= -matrix[:, :1] * matrix[:1] * matrix[0, 0]
+    return matrix[::-1, 1 : factors + 1]
 
 
 def definitive_sizes(factors: int) -> list[int]:

@@ -125,7 +125,7 @@ class Quality:
         noise. For a choice it is the difference between the two values that are hardest to tell
         apart, with the others halfway.
         """
-        from scipy import stats
+        from scipy import stats  # slow to load, and a design without its power does not need it
 
         if finite(effect_size, "effect_size") <= 0:
             raise SpecError(f"effect_size must be positive, not {effect_size!r}.")
@@ -140,18 +140,18 @@ class Quality:
         shifts = []
         for at, term in enumerate(self.model.terms[1:], start=1):
             own = np.flatnonzero(self.model.owners == at)
-            shifts.append(self._unit_shift(term, np.linalg.inv(covariance[np.ix_(own, own)])))
+            shifts.append(self._unit_shift(term, covariance[np.ix_(own, own)]))
         # Far beyond a power of 1, the noncentral distribution no longer converges.
         shift = np.minimum(np.array(shifts) * min(effect_size, 1e9) ** 2, 1e8)
         df = np.bincount(self.model.owners)[1:], self.residual_df
         chance = stats.ncf.sf(stats.f.isf(alpha, *df), *df, np.maximum(shift, 1e-12))
         return pd.Series(chance, index=self.model.names[1:], name="power")
 
-    def _unit_shift(self, term: Term, information: Floats) -> float:
+    def _unit_shift(self, term: Term, covariance: Floats) -> float:
         """The least noncentrality that a swing of 1 in a term gives."""
         parameters = [self.model.space[name] for name in reversed(term)]
         widths = [each.count - 1 for each in parameters if isinstance(each, Choice)]
-        forms = information[None]
+        forms = np.linalg.inv(covariance)[None]
         for width in widths:
             # Each pair of values in turn is 1 and -1. The last value has no coefficient.
             rest = forms.shape[1] // width

@@ -13,7 +13,7 @@ from doetune.designs.tables import natural_table
 from doetune.errors import SpecError
 from doetune.space import Space
 from doetune.space.parameters import Floats
-from doetune.space.terms import Model, Polynomial, polynomial, term_name
+from doetune.space.terms import INTERCEPT, Model, Polynomial, polynomial, term_name
 from doetune.text import counted, number, printable
 
 SHOWN_EFFECT_SIZES = (0.5, 1, 2)
@@ -163,12 +163,13 @@ class Design:
             aliases = self.aliases()
         except SpecError:  # too many interactions to list
             return []
+        aliases = aliases[aliases["term"] != INTERCEPT]
         if aliases.empty:
             return ["No estimate is mixed with another two-factor interaction."]
         if (aliases["weight"].abs() != 1).any():
             return [
-                f"Interactions outside the model bias {listed(list(aliases['term'].unique()))}, "
-                f"each by up to {number(aliases['weight'].abs().max(), 2)} of its coefficient."
+                f"Other two-factor interactions leak into {listed(list(aliases['term'].unique()))}"
+                f", with weights of up to {number(aliases['weight'].abs().max(), 2)}."
             ]
         chains: dict[str, list[str]] = {}
         for term, alias, weight in aliases.itertuples(index=False):

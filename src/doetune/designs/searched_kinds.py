@@ -1,5 +1,7 @@
 """The designs that take any number of runs and keep to any region: optimal and space-filling."""
 
+from typing import Literal
+
 import numpy as np
 
 from doetune.designs.plan import Plan, Request, centre_runs
@@ -16,9 +18,10 @@ RUNS_PER_FACTOR = 10
 def optimal(request: Request) -> Plan:
     from doetune.designs.optimal import optimal_design
 
-    space, criterion = request.space, request.criterion or "D"
-    if not isinstance(criterion, str) or criterion.upper() not in ("D", "I"):
-        raise SpecError(f'criterion must be "D" or "I", not {criterion!r}.')
+    space = request.space
+    if request.criterion not in (None, "D", "d", "I", "i"):
+        raise SpecError(f'criterion must be "D" or "I", not {request.criterion!r}.')
+    criterion: Literal["D", "I"] = "I" if request.criterion in ("I", "i") else "D"
     model = request.model or polynomial(space, "quadratic")
     centre = centre_runs(space, list(space), request.centre or 0)
     runs, existing = request.runs, request.existing
@@ -28,9 +31,9 @@ def optimal(request: Request) -> Plan:
         runs += -runs % request.blocks
     blocks = np.arange(runs) % request.blocks if request.blocks > 1 else None
     rows = optimal_design(
-        model, runs, request.rng, criterion=criterion.upper(), existing=existing, blocks=blocks
+        model, runs, request.rng, criterion=criterion, existing=existing, blocks=blocks
     )
-    note = f"It is the best that a search found by the {criterion.upper()} criterion."
+    note = f"It is the best that a search found by the {criterion} criterion."
     return Plan(rows, centre, ("quadratic",), blocks=blocks, notes=(note,))
 
 

@@ -37,8 +37,7 @@ def coded_rows(space: Space, table: Table) -> Floats:
     listed = isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table)
     if not listed and not isinstance(table, pd.DataFrame):
         raise SpecError(f"existing must be a DataFrame or a list of dicts, not {table!r}.")
-    records: Sequence[Mapping[Any, Any]]
-    records = table.to_dict("records") if isinstance(table, pd.DataFrame) else table
+    records: Sequence[Any] = table.to_dict("records") if isinstance(table, pd.DataFrame) else table
     configs = [
         {
             name: _value(parameter, record.get(name), f"{name!r} in row {row} of existing")

@@ -107,10 +107,8 @@ def _plan(crossing: Crossing, design: Floats, models: tuple[str, ...]) -> Plan:
 
 
 def _estimates(crossing: Crossing, design: Floats) -> bool:
-    """Whether a design is large enough for the model, if one was asked for."""
-    model = crossing.request.model
-    if model is None:
-        return True
+    """Whether a design is large enough for the model asked for, or else for the main effects."""
+    model = crossing.request.model or polynomial(crossing.request.space, "linear")
     rows = np.vstack([crossing.rows(design), crossing.centre(crossing.request.centre or 0)])
     return len(rows) >= len(model.parts) and not Quality(model, settle(model.space, rows)).aliased
 
@@ -138,7 +136,10 @@ def fractional(request: Request) -> Plan:
         fraction = next((each for each in larger if _estimates(crossing, each.matrix())), first)
     centre = crossing.centre(request.centre or 0)
     rows = crossing.rows(fraction.matrix())
-    return Plan(rows, centre, ("2fi", "linear"), fraction, tuple(names), notes=crossing.notes)
+    notes = crossing.notes
+    if fraction.generators and any(request.space[name].when for name in names):
+        notes += ("Its resolution is that of the pattern before conditions switch factors off.",)
+    return Plan(rows, centre, ("2fi", "linear"), fraction, tuple(names), notes=notes)
 
 
 def _read_generators(
@@ -172,8 +173,9 @@ def screening(request: Request) -> Plan:
     sizes = plackett_burman_sizes(factors)
     if request.runs is not None:
         sizes = [crossing.pick(sizes)]
-    elif request.model is not None:
-        enough = [size for size in sizes if size * crossing.count >= len(request.model.parts)]
+    else:
+        fewest = len(request.model.parts) if request.model else 0
+        enough = [size for size in sizes if size * crossing.count >= fewest]
         fits = (size for size in enough[:8] if _estimates(crossing, plackett_burman(factors, size)))
         sizes = [next(fits, sizes[0])]
     return _plan(crossing, plackett_burman(factors, sizes[0]), ("linear",))
