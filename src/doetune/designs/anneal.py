@@ -14,7 +14,8 @@ from doetune.space.terms import Polynomial
 WORK = 1.4e9
 MIN_SWEEPS = 6
 # Beyond this many sweeps for each coefficient, a new cooling does more than a slower one.
-COOLING = 30
+COOLING = 10
+MAX_COOLINGS = 50
 # The schedule is in steps downhill for each visit to a run. Unlike a temperature, that means the
 # same for every size, model and criterion.
 HOT, COLD = 0.2, 0.03
@@ -54,6 +55,7 @@ def anneal(
 
     visit = size**2 + 40 * len(moves.columns) + 1000
     sweeps = max(MIN_SWEEPS, int(WORK / (runs * visit)))
+    sweeps = min(sweeps, MAX_COOLINGS * COOLING * size)
     coolings = -(-sweeps // (COOLING * size))
     rates = np.append(np.geomspace(HOT, COLD, sweeps // coolings - 1), 0)
     stages = np.array_split(rates, max(-(-len(rates) // STAGE), min(len(rates), 10) * balanced))

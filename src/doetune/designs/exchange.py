@@ -23,7 +23,7 @@ BATCH = 2_000_000
 WORK = 2e7
 MIN_ROUNDS, MAX_ROUNDS = 8, 60
 # The temperatures at which exploring starts and ends, for as many runs as coefficients.
-HOT, COLD = 0.1, 0.003
+HOT, COLD = 0.1, 0.03
 
 
 def exchange(

@@ -43,11 +43,12 @@ class Region:
         named = {name for rule in rules for name in Condition(rule, space, "The rule").names}
         self.tied = [at for at, name in enumerate(space) if name in named or space[name].when]
         self.free = [at for at, power in enumerate(self.powers) if power and at not in self.tied]
+        self._counts = [each.count for each in space.values()]
         self._numeric = np.array([not isinstance(each, Choice) for each in space.values()])
 
     def has_more(self, factor: int) -> bool:
         """Whether a factor has values between its levels."""
-        return list(self.space.values())[factor].count > len(self.levels[factor])
+        return self._counts[factor] > len(self.levels[factor])
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Random allowed runs, with the factors that are not tied on their levels."""
@@ -57,7 +58,7 @@ class Region:
             # The levels alone may all be forbidden, or never meet a condition.
             anywhere = ~allowed(self.space, rows) | (rng.random(count) < 0.5)
             inside = from_points(self.space, self.space.sample(int(anywhere.sum()), rng))
-            rows[np.ix_(anywhere, self.tied)] = inside[:, self.tied]
+            rows[np.ix_(np.flatnonzero(anywhere), self.tied)] = inside[:, self.tied]
         return rows
 
     def step(self, rows: Floats, factors: list[int], rng: np.random.Generator) -> Floats:
@@ -97,7 +98,9 @@ class Region:
 
     def _edge(self, rows: Floats, inside: Floats, outside: Floats) -> Floats:
         """The last allowed runs on the way from `inside`, which settles to `rows`, outwards."""
-        for _ in range(BISECTIONS):
+        # Few-valued integers need few halvings; the spare ones are for a log scale.
+        values = max(self._counts[factor] for factor in self.tied)
+        for _ in range(int(min(BISECTIONS, np.log2(values) + 4))):
             middle = (inside + outside) / 2
             settled = settle(self.space, middle)
             good = allowed(self.space, settled)[:, None]
@@ -111,7 +114,8 @@ def _levels(parameter: Parameter, power: int) -> Floats:
         return choice_codes(parameter)
     # The best levels for a polynomial crowd towards the ends, much as Chebyshev's points do.
     count = max(2, power + 1) if power < 3 else 2 * power + 1
-    levels = np.round(-np.cos(np.linspace(0, np.pi, count)), 2 if power < 8 else 4) + 0.0
+    exact = -np.cos(np.linspace(0, np.pi, count))
+    levels = np.asarray(np.round(exact, 2 if power < 8 else 4) + 0.0, dtype=np.float64)
     if not isinstance(parameter, Int):
         return levels
     natural = np.round(uncode(parameter, levels), 9)
