@@ -36,8 +36,10 @@ def measure(kind, layout, gain, seed):
     def standardised(shift):
         return shift * mean / np.sqrt(2 * square + shift**2 * (square - mean**2))
 
-    shift = brentq(lambda each: standardised(each) - 0.6, 0, 100) if gain else 0.0
-    shift = min(shift, 3.0)
+    # The ranges allow a shift of 3, which on a few very unlike instances is less than 0.6.
+    shift = 3.0 * gain
+    if standardised(shift) > 0.6:
+        shift = brentq(lambda each: standardised(each) - 0.6, 0, 3)
     space = dt.Space(
         {
             "slope": dt.Real(0, 1, default=shift / 3),

@@ -2,9 +2,11 @@
 
 import argparse
 import hashlib
+import inspect
 import json
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 import pandas as pd
@@ -24,13 +26,18 @@ def options(description: str, seeds: int) -> argparse.Namespace:
     return parser.parse_args()
 
 
+def _call(measure: Callable[..., dict], case: dict) -> dict:
+    return measure(**case)
+
+
 def run_cases(
     name: str, measure: Callable[..., dict], cases: list[dict], workers: int
 ) -> pd.DataFrame:
     """A row for each case: its arguments, and what ``measure(**case)`` returns."""
     package = Path(doetune.__file__).parent
-    files = [file for part in MEASURED for file in [package / part, *(package / part).glob("*.py")]]
-    code = b"".join(f.read_bytes() for f in sorted([*files, *HERE.glob("*.py")]) if f.is_file())
+    files = [file for part in MEASURED for file in [package / part, *(package / part).rglob("*.py")]]
+    files += [Path(inspect.getfile(measure)), HERE / "scenarios.py"]
+    code = b"".join(file.read_bytes() for file in sorted(files) if file.is_file())
     path = HERE / "results" / f"{name}-{hashlib.sha256(code).hexdigest()[:10]}.jsonl"
     path.parent.mkdir(exist_ok=True)
     path.touch()
@@ -40,7 +47,8 @@ def run_cases(
     done = dict(map(json.loads, lines))
     with ProcessPoolExecutor(workers) as pool, path.open("a", buffering=1) as log:
         missing = [case for case in cases if str(case) not in done]
-        for case, future in [(case, pool.submit(measure, **case)) for case in missing]:
-            done[str(case)] = future.result()
-            log.write(json.dumps([str(case), done[str(case)]]) + "\n")
+        # If a case fails, `map` cancels the rest.
+        for case, row in zip(missing, pool.map(_call, repeat(measure), missing), strict=True):
+            done[str(case)] = row
+            log.write(json.dumps([str(case), row]) + "\n")
     return pd.DataFrame([case | done[str(case)] for case in cases])

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
 import doetune as dt
@@ -42,21 +43,41 @@ class Page(HTMLParser):
         self.text += data
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_browser_shows_every_part_as_text_and_needs_no_network(result, tmp_path):
+def browse(path):
+    """The page as Chromium shows it, which must be without errors, scripts or links out."""
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
     flags += ["--disable-component-update", "--disable-sync", "--enable-logging=stderr"]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
-    address = result.report(tmp_path / "page.html").as_uri()
+    flags += [f"--user-data-dir={path.parent / 'profile'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
     browser = subprocess.run(
-        ["chromium", *flags, "--dump-dom", address], capture_output=True, text=True, timeout=100
+        ["chromium", *flags, "--dump-dom", path.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=100,
     )
     page = Page(browser.stdout)
     assert "CONSOLE" not in browser.stderr
     assert not {"script", "img", "b"} & set(page.tags)
-    assert page.tags.count("svg") == 5
     assert all(link.startswith(("#", "data:")) for link in page.links)
+    return page
+
+
+def test_browser_shows_every_part_as_text_and_needs_no_network(result, tmp_path):
+    page = browse(result.report(tmp_path / "page.html"))
+    assert page.tags.count("svg") == 5
     for text in (NAME, VALUE, "@<b>0", "</pre><script>alert(2)", "beat the default", "crashed"):
+        assert text in page.text
+
+
+def test_analysis_shows_every_plot_and_names_as_text(tmp_path):
+    space = {NAME: dt.Real(0, 1), "n": dt.Int(1, 100, log=True), "日本": dt.Choice([VALUE, "-2"])}
+    table = dt.design(space := dt.Space(space), "ccd", replicates=2).table
+    x, first = table[NAME], table["日本"] == VALUE
+    table["<b>"] = 9 + (x - 0.3) ** 2 + x * first + np.log(table.n) + np.sin(table.index) / 100
+    page = browse(dt.fit(table, space, "<b>").report(tmp_path))
+    assert page.tags.count("svg") == 7
+    for text in (f"{NAME}:日本[{VALUE}]", "half-normal quantile", "Cook's distance", "a ridge"):
         assert text in page.text
 
 

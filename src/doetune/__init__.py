@@ -7,44 +7,63 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from doetune.errors import DoetuneError, SpecError, StoreError, TargetError
+    from doetune.designs.design import Design, design
+    from doetune.errors import DoetuneError, DoetuneWarning, SpecError, StoreError, TargetError
     from doetune.formats.study_file import read_space
-    from doetune.objective import Maximize, Minimize
+    from doetune.formats.tables import read_table
+    from doetune.goals import Maximize, Minimize, Target
     from doetune.space import Choice, Int, Real, Space
     from doetune.strategies import Adaptive, Random
     from doetune.study.result import Result
     from doetune.study.tune import load, tune
     from doetune.study.validation import Gain
+    from doetune.surfaces.regression.fitting import fit
+    from doetune.surfaces.regression.optimum import Optimum, optimize
+    from doetune.surfaces.regression.surface import Fit
 
 _HOMES = {
-    "errors": ["DoetuneError", "SpecError", "StoreError", "TargetError"],
+    "designs.design": ["Design", "design"],
+    "errors": ["DoetuneError", "DoetuneWarning", "SpecError", "StoreError", "TargetError"],
     "formats.study_file": ["read_space"],
-    "objective": ["Maximize", "Minimize"],
+    "formats.tables": ["read_table"],
+    "goals": ["Maximize", "Minimize", "Target"],
     "space": ["Choice", "Int", "Real", "Space"],
     "strategies": ["Adaptive", "Random"],
     "study.result": ["Result"],
     "study.tune": ["load", "tune"],
     "study.validation": ["Gain"],
+    "surfaces.regression.fitting": ["fit"],
+    "surfaces.regression.optimum": ["Optimum", "optimize"],
+    "surfaces.regression.surface": ["Fit"],
 }
 
 __version__ = "0.1.0"
 __all__ = [
     "Adaptive",
     "Choice",
+    "Design",
     "DoetuneError",
+    "DoetuneWarning",
+    "Fit",
     "Gain",
     "Int",
     "Maximize",
     "Minimize",
+    "Optimum",
     "Random",
     "Real",
     "Result",
     "Space",
     "SpecError",
     "StoreError",
+    "Target",
     "TargetError",
+    "design",
+    "fit",
     "load",
+    "optimize",
     "read_space",
+    "read_table",
     "tune",
 ]
 

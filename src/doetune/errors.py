@@ -1,6 +1,7 @@
 """The errors that a user's input or surroundings cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -18,6 +19,19 @@ class StoreError(DoetuneError):
 
 class TargetError(DoetuneError):
     """The target cannot be started, or fails whatever its settings."""
+
+
+class DoetuneWarning(UserWarning):
+    """Something that the user must know to judge a result, such as rows that were left out."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put the place in front of any error in the user's input."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(f"{place}: {error}") from None
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

@@ -8,26 +8,13 @@ import numpy as np
 
 from doetune.checks import finite
 from doetune.errors import SpecError, suggest
-from doetune.execution.output import MAX_RESPONSE
-from doetune.runs import BARE_RESPONSE, TIME_RESPONSES, Outcome, Run
+from doetune.goals import Goal, Maximize, Minimize
+from doetune.runs import BARE_RESPONSE, MAX_RESPONSE, TIME_RESPONSES, Outcome, Run
 from doetune.space.parameters import Floats
 
 Aggregate: TypeAlias = Literal["mean", "relative", "median"]
 
 PAR = 10
-
-
-@dataclass(frozen=True)
-class Minimize:
-    """Lower values of the response are better."""
-
-
-@dataclass(frozen=True)
-class Maximize:
-    """Higher values of the response are better."""
-
-
-Goal: TypeAlias = Minimize | Maximize
 
 
 @dataclass(frozen=True)
@@ -68,7 +55,8 @@ class Objective:
             case [(str() as name, Minimize() | Maximize() as goal)] if name:
                 return cls(name, isinstance(goal, Maximize), aggregate, failure_cost, timeout)
         raise SpecError(
-            f'goals must name exactly one response, as in {{"gap": dt.Minimize()}}, not {goals!r}.'
+            f'goals must minimise or maximise one response, as in {{"gap": dt.Minimize()}}, '
+            f"not {goals!r}."
         )
 
     @property

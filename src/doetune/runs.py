@@ -9,6 +9,8 @@ Phase: TypeAlias = Literal["screening", "exploration", "exploitation", "validati
 Status: TypeAlias = Literal["ok", "crashed", "timeout", "memory", "flood", "invalid"]
 
 MAX_SEED = 2**31 - 1
+# Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.
+MAX_RESPONSE = 1e100
 TIME_RESPONSES = ("wall_seconds", "cpu_seconds")
 BARE_RESPONSE = "cost"
 OUTPUT_TAIL = 2000

@@ -1,6 +1,8 @@
 """Texts, numbers and times in a form fit to show."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
@@ -23,3 +25,23 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(things: Iterable[object], most: int = 12) -> str:
+    """The first few of `things`, and how many more there are."""
+    words = list(map(str, things))
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" * (len(words) > most))
+
+
+def p_value(p: float) -> str:
+    return "" if p != p else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def folded(text: object) -> str:
+    """A name as people compare it: whatever its letter case, spacing and form of Unicode."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().replace("_", " ").split())
+
+
+def spell(value: object) -> str:
+    """A value as a command line, a table or a page shows it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from doetune.errors import SpecError
 from doetune.formats.runs_csv import write_csv
+from doetune.report.document import REPORT_NAME, check_replaceable
 from doetune.store.database import is_in_use, read, store_file
 from doetune.study.result import Result
 from doetune.text import duration, printable
-
-REPORT_NAME = "report.html"
 
 
 def _open(place: Path) -> tuple[Path, Result]:
@@ -19,14 +18,7 @@ def _open(place: Path) -> tuple[Path, Result]:
 
 
 def report_beside(store: Path) -> Path:
-    """The usual place of the report, unless a file that is not one of ours is there."""
-    path = store.parent / REPORT_NAME
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        with path.open("rb") as file:
-            start = file.read(200)
-        if start and b'name="generator" content="doetune' not in start:
-            raise SpecError(f"{path} was not written by doetune. Move it away, or use --out.")
-    return path
+    return check_replaceable(store.parent / REPORT_NAME, "use --out")
 
 
 def show_status(place: Path) -> None:

@@ -3,7 +3,6 @@
 import glob
 import json
 import math
-import os
 import sys
 from contextlib import closing
 from dataclasses import asdict
@@ -13,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from doetune.cli.app import INTERRUPTED
-from doetune.cli.reading import REPORT_NAME, report_beside
-from doetune.errors import SpecError, TargetError
-from doetune.formats.study_file import located, read_study
-from doetune.objective import Minimize
+from doetune.cli.reading import report_beside
+from doetune.errors import SpecError, TargetError, located
+from doetune.formats.study_file import read_study, study_file
+from doetune.goals import Minimize
+from doetune.report.document import REPORT_NAME
 from doetune.runs import Outcome, Proposal, Run
 from doetune.store.database import FILE_NAME
 from doetune.study.plan import Plan, available_cores, make_plan
@@ -24,10 +24,6 @@ from doetune.study.result import Result
 from doetune.study.session import run_plan
 from doetune.study.wording import describe_run
 from doetune.text import printable
-
-
-def _study_file(study: Path) -> Path:
-    return study / "study.toml" if os.path.isdir(study) else study
 
 
 def _plan(study: Path, out: Path, **overrides: Any) -> Plan:
@@ -45,7 +41,7 @@ def _plan(study: Path, out: Path, **overrides: Any) -> Plan:
 def run_study(
     study: Path, out: Path | None, keep_runs: bool, as_json: bool, **overrides: Any
 ) -> int:
-    study = _study_file(study)
+    study = study_file(study)
     out = out or study.parent
     return _run(_plan(study, out, **overrides), out, keep_runs, as_json)
 
@@ -90,7 +86,7 @@ def _as_json(result: Result) -> str:
 
 
 def check_study(study: Path) -> None:
-    study = _study_file(study)
+    study = study_file(study)
     plan = _plan(study, study.parent, budget=1, workers=1)
     setup, space = plan.setup, plan.setup.space
     config = space.default or space.decode(space.sample(1, np.random.default_rng(setup.seed)))[0]

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from doetune.execution.output import Stream, UnreadableError, to_number
-from doetune.runs import BARE_RESPONSE, TIME_RESPONSES, Config, Value
+from doetune.runs import BARE_RESPONSE, TIME_RESPONSES, Config
+from doetune.text import spell
 
 BUILT_IN = ("params", "instance", "seed", "timeout", "tmpdir", "params_file")
 PARAMS_FILE = "params.txt"
@@ -15,11 +16,6 @@ PARAMS_FILE = "params.txt"
 PLACEHOLDER = re.compile(r"\{(\{[\w.:@-]+\})\}|(?<!\$)\{([\w.:@-]+)\}")
 
 _SUCCESS = ""
-
-
-def spell(value: Value) -> str:
-    """A value as a command line, a table or a page shows it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

@@ -14,8 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 
 from doetune.errors import suggest
-from doetune.execution.output import MAX_RESPONSE
-from doetune.runs import BARE_RESPONSE, OUTPUT_TAIL, TIME_RESPONSES, Config, Outcome
+from doetune.runs import BARE_RESPONSE, MAX_RESPONSE, OUTPUT_TAIL, TIME_RESPONSES, Config, Outcome
 
 Function: TypeAlias = Callable[..., Any]
 

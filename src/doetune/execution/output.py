@@ -4,12 +4,10 @@ import codecs
 import re
 from collections.abc import Mapping
 
-from doetune.runs import OUTPUT_TAIL
+from doetune.runs import MAX_RESPONSE, OUTPUT_TAIL
 
 WINDOW = 4_000_000
 OVERLAP = 64_000
-# Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.
-MAX_RESPONSE = 1e100
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NUMBER = re.compile(

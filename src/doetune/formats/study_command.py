@@ -8,10 +8,11 @@ from itertools import pairwise
 from typing import Any
 
 from doetune.errors import SpecError, suggest
-from doetune.execution.command import BUILT_IN, Command, placeholders, spell
+from doetune.execution.command import BUILT_IN, Command, placeholders
 from doetune.formats.study_schema import StudyTable
 from doetune.runs import TIME_RESPONSES
 from doetune.space import Choice, Space
+from doetune.text import spell
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")

@@ -4,30 +4,26 @@ import glob
 import os
 import sys
 import tomllib
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from doetune import checks
-from doetune.errors import SpecError
+from doetune.errors import SpecError, located
 from doetune.execution.function import Function
 from doetune.formats.study_command import build_command, check_instances
-from doetune.formats.study_schema import InstancesTable, ParameterTable, StudyTable, validate
-from doetune.objective import Goal, Maximize, Minimize
+from doetune.formats.study_schema import (
+    InstancesTable,
+    ParameterTable,
+    ResponseTable,
+    StudyTable,
+    validate,
+)
+from doetune.goals import Goal, Maximize, Minimize, Target
 from doetune.space import Choice, Int, Parameter, Real, Space
 
 MAX_BYTES = 10_000_000
-
-
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put the place in front of any error in the user's input."""
-    try:
-        yield
-    except SpecError as error:
-        raise SpecError(f"{place}: {error}") from None
 
 
 def _read(path: Path) -> StudyTable:
@@ -52,6 +48,17 @@ def read_space(path: str | os.PathLike[str]) -> Space:
     """The space of a study file."""
     with located(path):
         return _space(_read(Path(path)))
+
+
+def study_file(place: Path) -> Path:
+    return place / "study.toml" if os.path.isdir(place) else place
+
+
+def read_factors(path: Path) -> tuple[Space, list[str], dict[str, Goal]]:
+    """The space, the responses and their stated goals: all that needs no target."""
+    with located(path):
+        table = _read(path)
+        return _space(table), list(table.responses), _stated_goals(table)
 
 
 def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
@@ -112,19 +119,34 @@ def _parameter(table: ParameterTable) -> Parameter:
     return (Real if table.type == "real" else Int)(*bounds, **given)
 
 
-def _goals(table: StudyTable) -> dict[str, Goal] | None:
-    responses = table.responses
-    if "" in responses:
+def _goal(table: ResponseTable) -> Goal:
+    options = table.model_dump(include={"ideal", "limit", "weight"}, exclude_none=True)
+    if (table.goal == "target") != (table.value is not None):
+        raise SpecError('goal = "target" and value = NUMBER go together. Write both or neither.')
+    if table.value is not None:
+        return Target(table.value, **options)
+    return Maximize(**options) if table.goal == "maximize" else Minimize(**options)
+
+
+def _stated_goals(table: StudyTable) -> dict[str, Goal]:
+    if "" in table.responses:
         raise SpecError("responses: One has an empty name. Write [responses.NAME].")
-    chosen = [name for name, each in responses.items() if each.goal] or list(responses)
-    if len(chosen) > 1:
+    goals = {}
+    for name, each in table.responses.items():
+        if each.model_fields_set - {"pattern"}:
+            with located(f"responses.{name}"):
+                goals[name] = _goal(each)
+    return goals
+
+
+def _goals(table: StudyTable) -> dict[str, Goal] | None:
+    goals = _stated_goals(table) or dict.fromkeys(table.responses, Minimize())
+    if len(goals) > 1:
         raise SpecError(
-            f"responses: One response is tuned, and it could be any of {', '.join(chosen)}. "
+            f"responses: One response is tuned, and it could be any of {', '.join(goals)}. "
             'Write goal = "minimize" or "maximize" under just that one; the others are recorded.'
         )
-    return {
-        n: Maximize() if responses[n].goal == "maximize" else Minimize() for n in chosen
-    } or None
+    return goals or None
 
 
 def _instances(table: InstancesTable, key: str, folder: str, ours: set[str]) -> list[Any]:

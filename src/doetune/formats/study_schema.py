@@ -25,7 +25,11 @@ class TargetTable(_Table):
 
 class ResponseTable(_Table):
     pattern: str | None = None
-    goal: Literal["minimize", "maximize"] | None = None
+    goal: Literal["minimize", "maximize", "target"] | None = None
+    value: float | None = None
+    ideal: float | list[float] | None = None
+    limit: float | list[float] | None = None
+    weight: float | None = None
 
 
 class ParameterTable(_Table):

@@ -1,66 +1,19 @@
-"""The report's figures, as SVG text. Labels are never read as markup or as mathematics."""
+"""The figures of a tuning study."""
 
-import io
 import math
-import warnings
-from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec
 
 import numpy as np
-from matplotlib import rc_context
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from doetune.execution.command import spell
+from doetune.report.drawing import AMBER, BLUE, GREY, MOST_BARS, RED, WIDTH, label, new_axes, styled
 from doetune.space import Choice
 from doetune.space.parameters import Floats
 from doetune.study.result import ALPHA, Result
 from doetune.surfaces.scores import Ints, group_means, percentiles, renumber
-from doetune.text import printable
+from doetune.text import spell
 
-BLUE, GREY, RED = "#1f6fb2", "#9aa3ad", "#c2402f"
-PHASES = {"screening": GREY, "exploration": "#e0a030", "exploitation": BLUE}
-MOST_BARS, MOST_DOTS, MOST_LEVELS = 20, 1500, 8
-WIDTH = 6.4
-
-Arguments = ParamSpec("Arguments")
-
-
-def _svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
-    @wraps(draw)
-    def render(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
-        style = {
-            "text.parse_math": False,
-            "text.usetex": False,
-            "axes.formatter.use_mathtext": False,
-            "svg.fonttype": "none",
-            "svg.hashsalt": "doetune",
-            "font.size": 10,
-            "font.sans-serif": ["DejaVu Sans"],
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "figure.constrained_layout.use": True,
-        }
-        text = io.StringIO()
-        with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
-            # The browser draws the text, with whatever fonts it has.
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            draw(*args, **kwargs).savefig(text, format="svg", metadata=blank)
-        return text.getvalue()[text.getvalue().index("<svg") :]
-
-    return render
-
-
-def _label(text: object, length: int = 24) -> str:
-    words = " ".join(printable(str(text)).split())
-    return words if len(words) <= length else f"{words[: length // 2]}…{words[1 - length // 2 :]}"
-
-
-def _axes(width: float, height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(width, height))
-    return figure, figure.add_subplot()
+PHASES = {"screening": GREY, "exploration": AMBER, "exploitation": BLUE}
+MOST_DOTS, MOST_LEVELS = 1500, 8
 
 
 def _ranks(costs: Floats, instances: Ints) -> Floats:
@@ -71,16 +24,16 @@ def _ranks(costs: Floats, instances: Ints) -> Floats:
     return ranks
 
 
-@_svg
+@styled
 def importance(result: Result) -> Figure:
     effects = {name: each for name, each in result.ranking.items() if not math.isnan(each.p)}
     names = list(effects)[:MOST_BARS]
-    figure, axes = _axes(WIDTH, 0.7 + 0.28 * len(names))
+    figure, axes = new_axes(WIDTH, 0.7 + 0.28 * len(names))
     shares = [100 * effects[name].importance for name in names]
     axes.barh(
         range(len(names)), shares, color=[BLUE if effects[n].p < ALPHA else GREY for n in names]
     )
-    axes.set_yticks(range(len(names)), map(_label, names))
+    axes.set_yticks(range(len(names)), map(label, names))
     axes.set(
         xlim=(0, max(*shares, 10) * 1.05), xlabel="share of the variation within instances (%)"
     )
@@ -88,7 +41,7 @@ def importance(result: Result) -> Figure:
     return figure
 
 
-@_svg
+@styled
 def main_effect(result: Result, name: str) -> Figure:
     """The mean rank of the screening runs in each part of a parameter's range."""
     data, parameter = result.screening, result.space[name]
@@ -98,7 +51,7 @@ def main_effect(result: Result, name: str) -> Figure:
     parts = renumber(unit if stepped else np.minimum(unit * 5, 4).astype(np.intp))  # type: ignore[arg-type]
     places, means = group_means(unit, parts), group_means(ranks, parts)
     errors = np.sqrt(((ranks - means[parts]) ** 2).mean() / np.bincount(parts))
-    figure, axes = _axes(WIDTH / 2, 2.3)
+    figure, axes = new_axes(WIDTH / 2, 2.3)
     if isinstance(parameter, Choice):
         shown = np.sort(np.argsort(means)[:MOST_LEVELS])
         means, errors, ticks = means[shown], errors[shown], places[shown]
@@ -109,16 +62,16 @@ def main_effect(result: Result, name: str) -> Figure:
         spots = parameter.encode([parameter.value(tick) for tick in ticks])
         axes.set_xlim(-0.08, 1.08)
     values = [parameter.value(tick) for tick in ticks]
-    labels = [f"{v:.3g}" if isinstance(v, float) else _label(spell(v), 12) for v in values]
+    labels = [f"{v:.3g}" if isinstance(v, float) else label(spell(v), 12) for v in values]
     slanted = len(labels) * max(map(len, labels)) > 24
     axes.set_xticks(spots, labels, rotation=40 * slanted, ha="right" if slanted else "center")
     joined = not isinstance(parameter, Choice) or parameter.ordered
     axes.errorbar(places, means, errors, fmt="o-" if joined else "o", color=BLUE, capsize=3)
-    axes.set(xlabel=_label(name), ylabel="rank (0 is best)", ylim=(0, 100))
+    axes.set(xlabel=label(name), ylabel="rank (0 is best)", ylim=(0, 100))
     return figure
 
 
-@_svg
+@styled
 def gains(result: Result) -> Figure:
     """The gain on each instance that judged the answer."""
     pairs, known = result.pairs, result.record.setup.instances
@@ -126,26 +79,26 @@ def gains(result: Result) -> Figure:
     each = group_means(pairs.default - pairs.tuned, instances)
     order = np.argsort(-each)
     named = len(order) <= MOST_BARS
-    figure, axes = _axes(WIDTH, 0.7 + 0.24 * min(len(order), MOST_BARS))
+    figure, axes = new_axes(WIDTH, 0.7 + 0.24 * min(len(order), MOST_BARS))
     axes.barh(range(len(order)), each[order], color=np.where(each[order] >= 0, BLUE, RED).tolist())
-    labels = [_label(known[at].name) for at in names[order]] if named else []
+    labels = [label(known[at].name) for at in names[order]] if named else []
     axes.set_yticks(range(len(labels)), labels)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.locator_params(axis="x", nbins=5)
-    axes.set(xlabel=f"gain in {_label(result.objective.response)} over the default")
+    axes.set(xlabel=f"gain in {label(result.objective.response)} over the default")
     axes.set(ylabel="" if named else f"{len(order)} instances")
     axes.invert_yaxis()
     return figure
 
 
-@_svg
+@styled
 def progress(result: Result) -> Figure:
     runs = [run for run in result.made if run.call.phase != "validation"]
     ranks = _ranks(result.objective.costs(runs), np.array([run.call.instance for run in runs]))
     numbers = np.array([run.number + 1 for run in runs])
     kinds = np.array(["failed" if run.failed else run.call.phase for run in runs])
     drawn = np.arange(len(runs)) % math.ceil(len(runs) / MOST_DOTS) == 0
-    figure, axes = _axes(WIDTH, 3.0)
+    figure, axes = new_axes(WIDTH, 3.0)
     for kind, colour in (PHASES | {"failed": RED}).items():
         if (rows := drawn & (kinds == kind)).any():
             marker = "x" if kind == "failed" else "."

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doetune.execution.command import spell
 from doetune.space import Choice
 from doetune.study.result import ALPHA, Result
 from doetune.study.validation import Gain
 from doetune.surfaces.scores import group_means, renumber
-from doetune.text import counted, duration, number
+from doetune.text import counted, duration, number, p_value, some, spell
 
 # "A few instances dominate" when a fifth of them make up this share of the mean.
 DOMINANT_SHARE = 0.7
@@ -109,9 +108,9 @@ def parameter_rows(result: Result) -> list[ParameterRow]:
             ParameterRow(
                 name,
                 spell(result.best[name]) if name in result.best else "(inactive)",
-                spell(parameter.default) if parameter.has_default else "",  # type: ignore[arg-type]
+                spell(parameter.default) if parameter.has_default else "",
                 f"{effect.importance:.0%}" if tested else "",
-                ("<0.001" if effect.p < 0.001 else f"{effect.p:.3f}") if tested else "",
+                p_value(effect.p),
                 ("yes" if effect.p < ALPHA else "not shown") if tested else untested,
             )
         )
@@ -150,8 +149,9 @@ def _hopeless(result: Result) -> str:
     tries = Counter(run.call.instance for run in result.made if run.call.instance not in worked)
     instances = result.record.setup.instances
     names = [str(instances[at].name) for at in sorted(tries) if rate ** tries[at] < 0.001]
-    listed = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
-    return f"Every run failed on {counted(len(names), 'instance')}: {listed}." if names else ""
+    return (
+        f"Every run failed on {counted(len(names), 'instance')}: {some(names, 5)}." if names else ""
+    )
 
 
 def _cheap_failures(result: Result) -> str:

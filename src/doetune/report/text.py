@@ -3,6 +3,7 @@
 from textwrap import indent
 
 from doetune.report import findings
+from doetune.report.document import Table
 from doetune.study.result import Result
 from doetune.study.wording import settings_text
 from doetune.text import printable
@@ -17,13 +18,7 @@ def summary(result: Result) -> str:
         findings.overview(result),
         "Best settings:\n" + indent(settings_text(result.record.setup, result.best), "  "),
         "\n  ".join([findings.verdict(result), *findings.evidence(result)]),
-        _table([findings.ParameterRow._fields, *findings.parameter_rows(result)]),
+        str(Table([findings.ParameterRow._fields, *findings.parameter_rows(result)])),
         "\n".join(findings.notes(result)),
     ]
     return printable("\n\n".join(part for part in parts if part))
-
-
-def _table(rows: list[tuple[str, ...]]) -> str:
-    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

@@ -92,9 +92,14 @@ def settle(space: Space, coded: Floats) -> Floats:
         elif isinstance(parameter, Int):
             whole = np.floor(uncode(parameter, own) + 0.5 + 1e-9)
             own[:] = code(parameter, np.maximum(whole, 1) if parameter.log else whole)
-    if any(parameter.when for parameter in space.values()):
-        settled[np.isnan(space.deactivate(to_points(space, settled)))] = np.nan
-    return settled
+    return deactivated(space, settled)
+
+
+def deactivated(space: Space, coded: Floats) -> Floats:
+    """The rows with NaN for each factor whose condition does not hold."""
+    if not any(parameter.when for parameter in space.values()):
+        return coded
+    return np.where(np.isnan(space.deactivate(to_points(space, coded))), np.nan, coded)
 
 
 def allowed(space: Space, coded: Floats) -> NDArray[np.bool_]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
 from math import comb, prod
@@ -50,11 +50,18 @@ class Polynomial:
     """A model, whose first term is the intercept.
 
     A choice has a sum-to-zero column for each value but the last: ``f[value]`` is 1 at that value
-    and -1 at the last one. An inactive factor is 0 in all its columns.
+    and -1 at the last one. An inactive factor is 0 in all its columns. `seen` holds the positions
+    of the values that count, for a choice of which only some were run.
     """
 
     space: Space
     terms: tuple[Term, ...]
+    seen: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+    def _levels(self, name: str) -> Sequence[int]:
+        """The values of a choice that count; a numeric factor has one column, as two values do."""
+        parameter = self.space[name]
+        return self.seen.get(name, range(parameter.count if isinstance(parameter, Choice) else 2))
 
     @cached_property
     def names(self) -> list[str]:
@@ -66,13 +73,13 @@ class Polynomial:
         return [
             tuple(zip(term, levels[::-1], strict=True))
             for term in self.terms
-            for levels in product(*(range(_width(self.space, name)) for name in reversed(term)))
+            for levels in product(*(self._levels(name)[:-1] for name in reversed(term)))
         ]
 
     @cached_property
     def owners(self) -> NDArray[np.intp]:
         """For each column, the position of its term."""
-        widths = [prod(_width(self.space, name) for name in term) for term in self.terms]
+        widths = [prod(len(self._levels(name)[:-1]) for name in term) for term in self.terms]
         return np.repeat(np.arange(len(self.terms)), widths)
 
     @cached_property
@@ -86,20 +93,20 @@ class Polynomial:
     @cached_property
     def _places(self) -> NDArray[np.intp]:
         """For each column, where its parts lie among the factors' own columns; 0 holds ones."""
-        widths = [_width(self.space, name) for name in self.space]
-        starts = dict(zip(self.space, np.cumsum([1, *widths]).tolist(), strict=False))
+        own = [(name, level) for name in self.space for level in self._levels(name)[:-1]]
+        place = {part: at for at, part in enumerate(own, start=1)}
         places = np.zeros((len(self.parts), max(1, *map(len, self.terms))), dtype=np.intp)
         for column, parts in enumerate(self.parts):
-            places[column, : len(parts)] = [starts[name] + level for name, level in parts]
+            places[column, : len(parts)] = [place[part] for part in parts]
         return places
 
     def matrix(self, coded: Floats) -> Floats:
         """The model's columns at coded rows."""
         rows: list[Floats] = [np.ones((1, len(coded)))]
-        for parameter, own in zip(self.space.values(), coded.T, strict=True):
+        for (name, parameter), own in zip(self.space.items(), coded.T, strict=True):
             if isinstance(parameter, Choice):
                 levels = choice_levels(parameter, own)
-                marks = (levels == np.arange(parameter.count)[:, None]) & ~np.isnan(own)
+                marks = (levels == np.array(self._levels(name))[:, None]) & ~np.isnan(own)
                 rows.append(1.0 * marks[:-1] - marks[-1])
             else:
                 rows.append(np.where(np.isnan(own), 0, own)[None])
@@ -110,7 +117,7 @@ class Polynomial:
         return columns.T
 
     def only(self, positions: Iterable[int]) -> "Polynomial":
-        return Polynomial(self.space, tuple(self.terms[at] for at in positions))
+        return Polynomial(self.space, tuple(self.terms[at] for at in positions), self.seen)
 
 
 def _width(space: Space, name: str) -> int:

@@ -10,7 +10,8 @@ from doetune.errors import SpecError
 from doetune.execution.command import Command
 from doetune.execution.executors import Executor, InProcess, Limits, Wardens, pack
 from doetune.execution.function import Function
-from doetune.objective import Aggregate, Goal, Objective
+from doetune.goals import Goal
+from doetune.objective import Aggregate, Objective
 from doetune.space import Space
 from doetune.store.record import Budget, Setup
 from doetune.strategies import choose_strategy

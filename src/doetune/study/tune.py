@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from doetune.execution.function import Function
-from doetune.objective import Aggregate, Goal
+from doetune.goals import Goal
+from doetune.objective import Aggregate
 from doetune.space import Space
 from doetune.store.database import read, store_file
 from doetune.strategies.base import Strategy

@@ -22,7 +22,8 @@ def mean_interval(differences: Floats, sizes: Floats | None = None) -> tuple[flo
     responses behind the differences, also counts for the end that points away from zero.
     """
     count = len(differences)
-    if count < 2:
+    # A few equal values, as whole-number responses often give, say nothing of the spread.
+    if count < 2 or (count < SIGN_FLIP_SIZES.start and not np.ptp(differences)):
         return -np.inf, np.inf
     mean = float(differences.mean())
     error = float(differences.std(ddof=1)) / count**0.5

@@ -1,0 +1,123 @@
+"""What is wanted of a response, and how desirable each of its values is."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from doetune.checks import finite
+from doetune.errors import SpecError
+from doetune.space.parameters import Floats
+
+Band: TypeAlias = float | tuple[float, float]
+
+
+def _check_weight(weight: float) -> None:
+    if finite(weight, "weight") <= 0:
+        raise SpecError(f"weight must be positive, not {weight}. To ignore a response, omit it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Direction:
+    ideal: float | None = None
+    limit: float | None = None
+    weight: float = 1.0
+
+    @property
+    def sign(self) -> int:
+        """1 where lower is better, and -1 where higher is."""
+        return -1 if isinstance(self, Maximize) else 1
+
+    def __post_init__(self) -> None:
+        _check_weight(self.weight)
+        ends = [finite(v, n) for n in ("ideal", "limit") if (v := getattr(self, n)) is not None]
+        if len(ends) == 2 and self.sign * (ends[1] - ends[0]) <= 0:
+            side = "below" if self.sign > 0 else "above"
+            raise SpecError(f"The ideal {self.ideal} must lie {side} the limit {self.limit}.")
+
+    def within(self, low: float, high: float) -> Self:
+        """The goal with a missing ideal or limit taken from the observed range."""
+        ideal, limit = (low, high)[:: self.sign]
+        ideal = ideal if self.ideal is None else self.ideal
+        limit = limit if self.limit is None else self.limit
+        if self.sign * (limit - ideal) <= 0:
+            span = self.sign * (high - low or abs(high) or 1)
+            ideal, limit = (ideal, ideal + span) if self.limit is None else (limit - span, limit)
+        return replace(self, ideal=ideal, limit=limit)
+
+    def ramp(self, values: Floats) -> Floats:
+        """0 at the limit and 1 at the ideal, and straight on beyond both."""
+        assert self.ideal is not None
+        assert self.limit is not None
+        return (values - self.limit) / (self.ideal - self.limit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Minimize(_Direction):
+    """Lower values are better.
+
+    Among several responses, a value at or below `ideal` is fully desirable, one above `limit` is
+    unacceptable, and `weight` is how much the response counts.
+    """
+
+
+@dataclass(frozen=True, kw_only=True)
+class Maximize(_Direction):
+    """Higher values are better. The options mirror those of `Minimize`."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """Values near `value` are better.
+
+    `ideal` and `limit` are each a pair (low, high), or a distance from `value`.
+    """
+
+    value: float
+    _: KW_ONLY
+    ideal: Band | None = None
+    limit: Band | None = None
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_weight(self.weight)
+        finite(self.value, "The target value")
+        low, high = self.band("ideal")
+        least, most = self.band("limit")
+        if not low <= self.value <= high:
+            raise SpecError(f"The ideal {self.ideal} must hold the target value {self.value}.")
+        if self.limit is not None and not (least < low and high < most):
+            raise SpecError(f"The limit {self.limit} must lie beyond the ideal on both sides.")
+
+    def band(self, name: str) -> tuple[float, float]:
+        band = getattr(self, name)
+        if isinstance(band, list | tuple) and len(band) == 2:
+            return finite(band[0], name), finite(band[1], name)
+        distance = 0 if band is None else finite(band, name)
+        return self.value - distance, self.value + distance
+
+    def within(self, low: float, high: float) -> Self:
+        """The goal with missing limits as far out as the farther end of the observed range."""
+        if self.limit is not None:
+            return self
+        first, last = self.band("ideal")
+        reach = max(first - low, high - last)
+        reach = reach if reach > 0 else last - first or abs(self.value) or 1
+        return replace(self, limit=(first - reach, last + reach))
+
+    def ramp(self, values: Floats) -> Floats:
+        """0 at each limit and 1 at the ideal, and straight on beyond both."""
+        (low, high), (least, most) = self.band("ideal"), self.band("limit")
+        return np.minimum((values - least) / (low - least), (most - values) / (most - high))
+
+
+Goal: TypeAlias = Minimize | Maximize | Target
+
+
+def desirability(ramps: Floats, weights: Floats) -> Floats:
+    """The weighted geometric mean of the ramps held to 0..1, over the first axis.
+
+    See Derringer and Suich (1980). A weight moves the optimum just as their exponent does.
+    """
+    shares = (weights / weights.sum()).reshape(-1, *[1] * (ramps.ndim - 1))
+    return np.asarray((np.clip(ramps, 0, 1) ** shares).prod(axis=0))

@@ -1,0 +1,76 @@
+"""What all figures share. Labels are never read as markup or as mathematics."""
+
+import io
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from doetune.text import printable
+
+BLUE, GREY, RED, AMBER = "#1f6fb2", "#9aa3ad", "#c2402f", "#e0a030"
+WIDTH = 6.4
+MOST_BARS = 20
+
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "doetune",
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.constrained_layout.use": True,
+}
+
+Arguments = ParamSpec("Arguments")
+
+
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    @wraps(draw)
+    def drawn(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
+        with rc_context(_STYLE):
+            return draw(*args, **kwargs)
+
+    return drawn
+
+
+def svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with rc_context(_STYLE), warnings.catch_warnings():
+        # The browser draws the text, with whatever fonts it has.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(text, format="svg", metadata=blank)
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def label(text: object, length: int = 24) -> str:
+    words = " ".join(printable(str(text)).split())
+    return words if len(words) <= length else f"{words[: length // 2]}…{words[1 - length // 2 :]}"
+
+
+def new_axes(width: float, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height))
+    return figure, figure.add_subplot()
+
+
+@styled
+def pareto(sizes: dict[str, float], limit: float, what: str) -> Figure:
+    """Bars from the largest, with a line at the size that is significant at 5%."""
+    names = sorted(sizes, key=lambda name: -abs(sizes[name]))[:MOST_BARS]
+    lengths = [abs(sizes[name]) for name in names]
+    figure, axes = new_axes(WIDTH, 1.0 + 0.26 * len(names))
+    axes.barh(range(len(names)), lengths, color=[BLUE if n > limit else GREY for n in lengths])
+    axes.set_yticks(range(len(names)), [label(name, 32) for name in names])
+    axes.axvline(limit, color=RED, linestyle="--", linewidth=1)
+    axes.annotate(" 5%", (limit, 1), xycoords=("data", "axes fraction"), color=RED, va="bottom")
+    axes.set(xlabel=what)
+    axes.invert_yaxis()
+    return figure
