@@ -31,6 +31,8 @@ SEARCHES = {
     11: (64, 20),
     12: (65, 10),
 }
+# Unions of orbits are slow to try, and the other sizes do well without them.
+UNION_BASICS = (10, 11)
 UNION_TRIES = 20
 HEADER = """\
 # Regular two-level fractions of least aberration, written by tools/find_generators.py.
@@ -56,6 +58,8 @@ def cyclic_columns(basic: int, rng: np.random.Generator) -> Iterator[list[int]]:
         if not (first := orbit(1, modulus, basic)):
             continue
         yield first
+        if basic not in UNION_BASICS or len(first) % 2 == 0:
+            continue
         orbits = {
             min(own): own for start in range(1, 2**basic) if (own := orbit(start, modulus, basic))
         }

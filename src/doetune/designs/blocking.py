@@ -7,6 +7,7 @@ from doetune.designs.aberration import least, product_counts
 from doetune.designs.fractions import Fraction
 from doetune.errors import SpecError
 from doetune.space.parameters import Floats
+from doetune.space.terms import Polynomial
 
 MAX_SWAPPED_RUNS = 4096
 CONFOUNDING_TRIES = 200
@@ -23,7 +24,7 @@ def confounded_blocks(
     """
     counts = product_counts(fraction.columns, fraction.basic, longest=4)
     tries, patterns = [], []
-    for attempt in range(CONFOUNDING_TRIES):
+    for attempt in range(min(CONFOUNDING_TRIES, 2**21 // fraction.runs)):
         # At [j, x], how many effects of order j the generator x would newly confound.
         costs, words = counts, list[int]()
         while 2 ** len(words) < blocks:
@@ -38,29 +39,35 @@ def confounded_blocks(
 
 
 def balanced_blocks(
-    columns: Floats, main_effects: int, blocks: int, rng: np.random.Generator
+    model: Polynomial, coded: Floats, blocks: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
     """Each run's block, of nearly equal sizes, as orthogonal to a model as swaps of runs make it.
 
-    `columns` are the model's without the intercept, and start with `main_effects` that count more.
+    Main effects count most. The search starts from the sum of a run's levels modulo `blocks`, which
+    is the classical answer for factorials of more than two levels.
     """
-    runs = len(columns)
+    runs = len(coded)
     if runs > MAX_SWAPPED_RUNS:
         raise SpecError(
             f"This design is divided into blocks only up to {MAX_SWAPPED_RUNS:,} runs, not "
             f"{runs:,}. Use a smaller design, with a replicate for each block."
         )
-    basis = np.linalg.qr(columns - columns.mean(axis=0))[0]
-    basis[:, :main_effects] *= MAIN_EFFECT_WEIGHT
+    degrees = np.array([len(parts) for parts in model.parts])
+    columns = model.matrix(coded)[:, np.argsort(degrees, kind="stable")]
+    basis = np.linalg.qr(columns)[0][:, 1:]
+    basis[:, : np.count_nonzero(degrees == 1)] *= MAIN_EFFECT_WEIGHT
     products = basis @ basis.T
-    best, lowest = rng.permutation(runs) % blocks, np.inf
+    sums = np.sum([np.unique(own, return_inverse=True)[1] for own in coded.T], axis=0)
+    best = np.empty(runs, dtype=np.intp)
+    best[np.argsort(sums % blocks, kind="stable")] = np.arange(runs) * blocks // runs
+    lowest = _swap_down(products, best, blocks)
     for _ in range(max(1, min(500, 15_000 // runs))):
+        if lowest < 1e-9:
+            break
         labels, shaken = best.copy(), rng.random(runs) < rng.random()
         labels[shaken] = rng.permutation(labels[shaken])
         if (overlap := _swap_down(products, labels, blocks)) < lowest + 1e-9:
             best, lowest = labels, overlap
-        if lowest < 1e-9:
-            break
     return best
 
 

@@ -217,9 +217,7 @@ def _labels(
     else:
         # Centre runs are dealt evenly, unless there are too few to go round.
         together = len(spare) < blocks and request.replicates == 1
-        columns = model.matrix(rows if together else rows[:size])[:, 1:]
-        main_effects = sum(len(part) == 1 for part in model.parts)
-        within = balanced_blocks(columns, main_effects, parts, request.rng)
+        within = balanced_blocks(model, rows if together else rows[:size], parts, request.rng)
         if together:
             return within
     groups = np.arange(request.replicates) % (blocks // parts)

@@ -13,6 +13,7 @@ from doetune.space.terms import polynomial
 
 SPARE_RUNS = 5
 RUNS_PER_FACTOR = 10
+MAX_FILLING_VALUES = 1_000_000
 
 
 def optimal(request: Request) -> Plan:
@@ -39,7 +40,13 @@ def optimal(request: Request) -> Plan:
 
 def space_filling(request: Request) -> Plan:
     space = request.space
-    runs = request.runs or RUNS_PER_FACTOR * sum(each.count > 1 for each in space.values())
+    factors, most = sum(each.count > 1 for each in space.values()), MAX_FILLING_VALUES // len(space)
+    runs = request.runs or min(RUNS_PER_FACTOR * factors, most)
+    if runs > most:
+        raise SpecError(
+            f"A space-filling design of {len(space)} factors has at most {most:,} runs, not "
+            f"{runs:,}. Join several, each with its own seed."
+        )
     points = filling_design(space, runs, request.blocks, request.rng)
     rows = code_configs(space, space.decode(points))
     centre = centre_runs(space, list(space), request.centre or 0)
