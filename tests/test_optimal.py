@@ -153,9 +153,10 @@ def test_blocks_are_kept_apart_from_the_effects(criterion):
 
 
 def test_the_seed_decides_the_design():
-    model = polynomial(cube(4, ["x0 + x1 > 1"], dt.Int), "quadratic")
-    assert_array_equal(search(model, 17, seed=1), search(model, 17, seed=1))
-    assert not np.array_equal(search(model, 17, seed=1), search(model, 17, seed=2))
+    model = polynomial(cube(4, ["x0 + x1 > 1"], dt.Int), "linear")
+    first, again, other = (search(model, 9, seed) for seed in (1, 1, 2))
+    assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from doetune.space.terms import Polynomial
 # Every search gets about this many multiplications, in sweeps over all its runs. A large design
 # gets more, to make the least number of sweeps.
 WORK = 1.4e9
-MIN_SWEEPS = 6
+MIN_SWEEPS = 5
 # Beyond this many sweeps for each coefficient, a new cooling does more than a slower one.
 COOLING = 10
 MAX_COOLINGS = 50
@@ -59,7 +59,8 @@ def anneal(
     coolings = -(-sweeps // (COOLING * size))
     rates = np.append(np.geomspace(HOT, COLD, sweeps // coolings - 1), 0)
     stages = np.array_split(rates, max(-(-len(rates) // STAGE), min(len(rates), 10) * balanced))
-    penalties = np.geomspace(0.5 / runs, 0.1 + 2 / runs, len(stages)) * balanced
+    # Small designs have deep unbalanced optima, which only an early penalty keeps them out of.
+    penalties = np.geomspace(min(0.25, 100 / runs**2), 0.1 + 4 / runs, len(stages)) * balanced
     if balanced and walk.excess.any():
         walk.gauges[2] = NO_RECORD
     while coolings > 0 or walk.gauges[2] == NO_RECORD:
@@ -69,6 +70,8 @@ def anneal(
         while balanced and walk.excess.any() and penalty < 20:
             penalty *= 1.5
             advance(np.zeros(1), penalty)
+        # Melt the design, or the next cooling would fall back into the same deep optimum.
+        walk.gauges[0] = 1
 
     coded = coded.copy()
     for factor, levels in zip(region.free, walk.best.T, strict=True):

@@ -58,7 +58,7 @@ class Region:
             # The levels alone may all be forbidden, or never meet a condition.
             anywhere = ~allowed(self.space, rows) | (rng.random(count) < 0.5)
             inside = from_points(self.space, self.space.sample(int(anywhere.sum()), rng))
-            rows[np.ix_(np.flatnonzero(anywhere), self.tied)] = inside[:, self.tied]
+            rows[np.flatnonzero(anywhere)[:, None], self.tied] = inside[:, self.tied]
         return rows
 
     def step(self, rows: Floats, factors: list[int], rng: np.random.Generator) -> Floats:
