@@ -11,11 +11,11 @@ from doetune.space.terms import Polynomial
 
 # Every search gets about this many multiplications, in sweeps over all its runs. A large design
 # gets more, to make the least number of sweeps.
-WORK = 1.4e9
+WORK = 1.2e9
 MIN_SWEEPS = 5
 # Beyond this many sweeps for each coefficient, a new cooling does more than a slower one.
 COOLING = 10
-MAX_COOLINGS = 50
+MAX_COOLINGS = 100
 # The schedule is in steps downhill for each visit to a run. Unlike a temperature, that means the
 # same for every size, model and criterion.
 HOT, COLD = 0.2, 0.03
