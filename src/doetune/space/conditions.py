@@ -28,16 +28,22 @@ Columns: TypeAlias = Mapping[str, Floats]
 # A number, or a truth value, for every row; NaN stands for an unknown number.
 Term: TypeAlias = Callable[[Columns], Any]
 
-_ARITHMETIC = {
+
+def power(base: Any, exponent: Any) -> Any:
+    """A power that is unknown if either operand is, although 1 ** NaN and NaN ** 0 are 1."""
+    return np.where(np.isnan(base) | np.isnan(exponent), np.nan, np.power(base, exponent))
+
+
+_ARITHMETIC: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
     ast.Div: np.divide,
     ast.FloorDiv: np.floor_divide,
     ast.Mod: np.mod,
-    ast.Pow: np.power,
+    ast.Pow: power,
 }
-_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -45,12 +51,15 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_WORDS = {"true": True, "false": False}
+WORDS = {"true": True, "false": False}
 _SYNTAX = "Use comparisons (== != < <= > >= in), and, or, not, and arithmetic."
 
 
 class Condition:
-    """A checked expression over the parameters. `names` are those that it reads."""
+    """A checked expression over the parameters.
+
+    `names` are those that it reads, and `tree` is its syntax, with names free of their backticks.
+    """
 
     def __init__(self, text: str, parameters: Mapping[str, Parameter], place: str) -> None:
         self.text = text
@@ -75,6 +84,10 @@ class Condition:
         self._truth = self._logic(tree)
         if not self.names:
             self._refuse("It names no parameter. Write parameters' names without quotes.")
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name):
+                node.id = self._quoted.get(node.id, node.id)
+        self.tree = tree
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[Any, ...]]:
         return Condition, (self.text, self._parameters, self._place)
@@ -103,7 +116,7 @@ class Condition:
         if name in self._parameters:
             self.names.add(name)
             return name
-        if name not in _WORDS:
+        if name not in WORDS:
             self._refuse(
                 f"{name!r} is not a parameter. {suggest(name, self._parameters)} "
                 "A text needs quotes, and a name with signs in it needs `backticks`."
@@ -135,9 +148,9 @@ class Condition:
                 self._refuse('"in" needs a list of values, such as ["a", "b"].')
             among = _join(False, [self._compare(ast.Eq(), left, each) for each in right.elts])
             return among if isinstance(sign, ast.In) else _negate(among)
-        if type(sign) not in _COMPARISONS:
+        if type(sign) not in COMPARISONS:
             self._refuse('Write == or != in place of "is".')
-        test = _COMPARISONS[type(sign)]
+        test = COMPARISONS[type(sign)]
         first, second = self._sides(left, right, equality=isinstance(sign, ast.Eq | ast.NotEq))
 
         def compare(columns: Columns) -> Any:
@@ -150,7 +163,7 @@ class Condition:
         """Both sides as numbers. The values of a choice count as their places in its list."""
         choices = [found for side in (left, right) if (found := self._choice(side))]
         plain = all(self._choice(side) or self._constant(side) for side in (left, right))
-        numeric = all(_is_numeric(choice) for _, choice in choices)
+        numeric = all(is_numeric(choice) for _, choice in choices)
         if not choices or not plain or (numeric and not equality):
             return self._number(left), self._number(right)
         name, choice = choices[0]
@@ -176,7 +189,7 @@ class Condition:
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
                 return [-number]
             case ast.Name(id=word) if self._name(node) is None:
-                return [_WORDS[self._quoted.get(word, word)]]
+                return [WORDS[self._quoted.get(word, word)]]
         return []
 
     def _number(self, node: ast.expr) -> Term:
@@ -184,13 +197,13 @@ class Condition:
             parameter = self._parameters[name]
             if not isinstance(parameter, Choice):
                 # Tiny errors of the coding must not turn `x <= 0.3` false at 0.3.
-                return lambda columns: _significant(parameter.decode(columns[name]))
-            if not _is_numeric(parameter):
+                return lambda columns: significant(parameter.decode(columns[name]))
+            if not is_numeric(parameter):
                 self._refuse(f"The values of {name!r} are not numbers. Compare it with == or in.")
             return _lookup(name, parameter, list(parameter.values))
         match node:
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
-                return lambda _: _significant(np.float64(number))
+                return lambda _: significant(np.float64(number))
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 inner = self._number(operand)
                 return lambda columns: -inner(columns)
@@ -205,11 +218,11 @@ class Condition:
         self._refuse(f"{ast.unparse(node)!r} is not a number or a numeric parameter. {_SYNTAX}")
 
 
-def _is_numeric(choice: Choice) -> bool:
+def is_numeric(choice: Choice) -> bool:
     return all(isinstance(value, int | float) for value in choice.values)
 
 
-def _significant(numbers: Any) -> Any:
+def significant(numbers: Any) -> Any:
     """Numbers without their last few bits, unless they are whole."""
     fraction, exponent = np.frexp(numbers)
     rounded = np.ldexp(np.round(fraction * 2.0**40) / 2.0**40, exponent)
@@ -217,7 +230,7 @@ def _significant(numbers: Any) -> Any:
 
 
 def _lookup(name: str, choice: Choice, numbers: list[Value]) -> Term:
-    table = _significant(np.array(numbers, dtype=float))
+    table = significant(np.array(numbers, dtype=float))
 
     def look_up(columns: Columns) -> Any:
         unit = columns[name]
@@ -226,8 +239,8 @@ def _lookup(name: str, choice: Choice, numbers: list[Value]) -> Term:
     return look_up
 
 
-def _apply(function: np.ufunc, terms: list[Term]) -> Term:
-    return lambda columns: _significant(reduce(function, [term(columns) for term in terms]))
+def _apply(function: Callable[[Any, Any], Any], terms: list[Term]) -> Term:
+    return lambda columns: significant(reduce(function, [term(columns) for term in terms]))
 
 
 def _join(every: bool, terms: list[Term]) -> Term:
