@@ -79,3 +79,15 @@ def generate_tsp(cities: int, seed: int, clusters: int = 0) -> Tsp:
     if clusters:
         places = places[rng.integers(clusters, size=cities)] + rng.normal(0, 5e3, (cities, 2))
     return Tsp(f"{'clustered' if clusters else 'uniform'}-{cities}-{seed}", "EUC_2D", places)
+
+
+def generate_lognormal_tsp(cities: int, stdev: float, seed: int) -> Tsp:
+    """Independent log-normal edge costs of mean 100 and deviation `stdev`, in whole numbers from 1.
+
+    These are the instances of Ridge and Kudenko (2007). They do not obey the triangle inequality.
+    """
+    variance = np.log1p((stdev / 100) ** 2)
+    rng = np.random.default_rng(seed)
+    costs = rng.lognormal(np.log(100) - variance / 2, np.sqrt(variance), (cities, cities))
+    costs = np.triu(np.maximum(np.rint(costs), 1), 1)
+    return Tsp(f"lognormal-{cities}-{stdev:g}-{seed}", "EXPLICIT", costs + costs.T)
