@@ -15,7 +15,7 @@ import doetune
 
 HERE = Path(__file__).parent
 # The code that can change a result. Results of other versions of it are not reused.
-MEASURED = ("objective.py", "space", "designs", "surfaces", "strategies", "study")
+MEASURED = ("objective.py", "space", "designs", "surfaces", "strategies", "study", "problems")
 
 
 def options(description: str, seeds: int) -> argparse.Namespace:
@@ -35,7 +35,9 @@ def run_cases(
 ) -> pd.DataFrame:
     """A row for each case: its arguments, and what ``measure(**case)`` returns."""
     package = Path(doetune.__file__).parent
-    files = [file for part in MEASURED for file in [package / part, *(package / part).rglob("*.py")]]
+    files = [
+        file for part in MEASURED for file in [package / part, *(package / part).rglob("*.py")]
+    ]
     files += [Path(inspect.getfile(measure)), HERE / "scenarios.py"]
     code = b"".join(file.read_bytes() for file in sorted(files) if file.is_file())
     path = HERE / "results" / f"{name}-{hashlib.sha256(code).hexdigest()[:10]}.jsonl"

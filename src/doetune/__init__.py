@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from doetune.designs.design import Design, design
     from doetune.errors import DoetuneError, DoetuneWarning, SpecError, StoreError, TargetError
+    from doetune.formats.best_known import read_best_known
+    from doetune.formats.space_text import write_space
     from doetune.formats.study_file import read_space
     from doetune.formats.tables import read_table
     from doetune.goals import Maximize, Minimize, Target
     from doetune.space import Choice, Int, Real, Space
-    from doetune.strategies import Adaptive, Random
+    from doetune.strategies import Adaptive, ConvexSearch, ParamILS, Random, SecondOrder, ThreePhase
     from doetune.study.result import Result
     from doetune.study.tune import load, tune
     from doetune.study.validation import Gain
@@ -24,11 +26,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "designs.design": ["Design", "design"],
     "errors": ["DoetuneError", "DoetuneWarning", "SpecError", "StoreError", "TargetError"],
+    "formats.best_known": ["read_best_known"],
+    "formats.space_text": ["write_space"],
     "formats.study_file": ["read_space"],
     "formats.tables": ["read_table"],
     "goals": ["Maximize", "Minimize", "Target"],
     "space": ["Choice", "Int", "Real", "Space"],
-    "strategies": ["Adaptive", "Random"],
+    "strategies": ["Adaptive", "ConvexSearch", "ParamILS", "Random", "SecondOrder", "ThreePhase"],
     "study.result": ["Result"],
     "study.tune": ["load", "tune"],
     "study.validation": ["Gain"],
@@ -41,6 +45,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Adaptive",
     "Choice",
+    "ConvexSearch",
     "Design",
     "DoetuneError",
     "DoetuneWarning",
@@ -50,21 +55,26 @@ __all__ = [
     "Maximize",
     "Minimize",
     "Optimum",
+    "ParamILS",
     "Random",
     "Real",
     "Result",
+    "SecondOrder",
     "Space",
     "SpecError",
     "StoreError",
     "Target",
     "TargetError",
+    "ThreePhase",
     "design",
     "fit",
     "load",
     "optimize",
+    "read_best_known",
     "read_space",
     "read_table",
     "tune",
+    "write_space",
 ]
 
 

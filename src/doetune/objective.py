@@ -77,28 +77,31 @@ class Objective:
             )
         return own[0]
 
-    def costs(self, runs: Sequence[Run]) -> Floats:
-        """The cost of each finished run. `response` must be known."""
+    def measured(self, run: Run) -> float:
+        """The cost of a finished run, at least its cap if it was cut off, and NaN if it failed."""
         assert self.response is not None
-        costs: Floats = self.sign * np.array(
-            [
-                run.outcome.responses[self.response] if run.outcome and run.ok else np.nan
-                for run in runs
-            ]
-        )
-        failed = np.isnan(costs)
-        if not failed.any():
-            return costs
+        if run.outcome and run.ok:
+            return self.sign * run.outcome.responses[self.response]
+        return run.call.cap or 0 if run.capped else np.nan
+
+    def failure_price(self, successes: Floats) -> float:
+        """The cost of a failure, given the successes on its instance, or else on all."""
         if self.failure_cost is not None:
-            return np.where(failed, self.sign * self.failure_cost, costs)
+            return self.sign * self.failure_cost
         if self.response in TIME_RESPONSES and self.timeout and not self.maximize:
             # CPU time on many cores can pass ten times the limit on wall time.
-            return np.where(failed, max(PAR * self.timeout, _beyond(costs[~failed])), costs)
-        instances = np.array([run.call.instance for run in runs])
-        for instance in np.unique(instances[failed]):
-            here = instances == instance
-            known = here & ~failed if (here & ~failed).any() else ~failed
-            costs[here & failed] = _beyond(costs[known])
+            return max(PAR * self.timeout, _beyond(successes))
+        return _beyond(successes)
+
+    def costs(self, runs: Sequence[Run]) -> Floats:
+        """The cost of each finished run. `response` must be known."""
+        costs = np.array([self.measured(run) for run in runs], dtype=float)
+        if (failed := np.isnan(costs)).any():
+            instances = np.array([run.call.instance for run in runs])
+            for instance in np.unique(instances[failed]):
+                here = instances == instance
+                known = here & ~failed if (here & ~failed).any() else ~failed
+                costs[here & failed] = self.failure_price(costs[known])
         return costs
 
 

@@ -6,24 +6,29 @@ from typing import Literal, TypeAlias
 Value: TypeAlias = bool | int | float | str | None
 Config: TypeAlias = dict[str, Value]
 Phase: TypeAlias = Literal["screening", "exploration", "exploitation", "validation"]
-Status: TypeAlias = Literal["ok", "crashed", "timeout", "memory", "flood", "invalid"]
+Status: TypeAlias = Literal["ok", "crashed", "timeout", "memory", "flood", "invalid", "capped"]
 
 MAX_SEED = 2**31 - 1
 # Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.
 MAX_RESPONSE = 1e100
 TIME_RESPONSES = ("wall_seconds", "cpu_seconds")
 BARE_RESPONSE = "cost"
+DEVIATION = "percent_deviation"
 OUTPUT_TAIL = 2000
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """A call to make. `instance` is a position in the study's list of instances."""
+    """A call to make. `instance` is a position in the study's list of instances.
+
+    With a `cap`, the run may be cut off when the time that is tuned reaches so many seconds.
+    """
 
     config: Config
     instance: int
     seed: int
     phase: Phase
+    cap: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,4 +71,13 @@ class Run:
 
     @property
     def failed(self) -> bool:
-        return self.outcome is not None and not self.outcome.ok
+        return self.outcome is not None and not self.sound
+
+    @property
+    def capped(self) -> bool:
+        return self.outcome is not None and self.outcome.status == "capped"
+
+    @property
+    def sound(self) -> bool:
+        """Whether it ran without a fault, to its end or to its cap."""
+        return self.ok or self.capped

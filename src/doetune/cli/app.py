@@ -25,10 +25,12 @@ app = App(
 
 @app.command(sort_key=0)
 def demo(
-    problem: Literal["tsp"] = "tsp",
+    problem: Literal["tsp", "qap"] = "tsp",
     /,
     *,
     instances: Path | None = None,
+    best_known: Path | None = None,
+    strategy: str = "adaptive",
     out: Path | None = None,
     budget: str = "500",
     workers: int | None = None,
@@ -40,9 +42,14 @@ def demo(
     Parameters
     ----------
     problem
-        Iterated local search for the travelling salesman.
+        Iterated local search for the travelling salesman, or annealing with tabu search for the
+        quadratic assignment problem.
     instances
-        A folder of TSPLIB files, in place of generated instances.
+        A folder of TSPLIB or QAPLIB files, in place of generated instances.
+    best_known
+        A table of their best known values. By default optima.csv or the .sln files in the folder.
+    strategy
+        The strategy's name.
     out
         The folder for the store and the report. By default one under doetune-demo/.
     budget
@@ -54,11 +61,14 @@ def demo(
     json
         Print only the best settings, the number of runs and the gain, as JSON.
     """
-    from doetune.cli.tuning import run_demo
+    from doetune.cli.demos import run_demo
 
     name = f"{problem}-{instances.resolve().name}" if instances else problem
-    out = out or Path("doetune-demo", name if seed == 1 else f"{name}-seed-{seed}")
-    return run_demo(instances, out, budget, workers, seed, json)
+    name += f"-{strategy}" * (strategy != "adaptive") + f"-seed-{seed}" * (seed != 1)
+    options = {"budget": budget, "workers": workers, "seed": seed, "strategy": strategy}
+    return run_demo(
+        problem, instances, best_known, out or Path("doetune-demo", name), json, options
+    )
 
 
 @app.command(sort_key=1)
@@ -98,6 +108,7 @@ def tune(
     budget: str | None = None,
     workers: int | None = None,
     seed: int | None = None,
+    strategy: str | None = None,
     keep_runs: bool = False,
     json: bool = False,
 ) -> int:
@@ -115,6 +126,8 @@ def tune(
         Parallel runs, in place of the file's.
     seed
         The seed, in place of the file's.
+    strategy
+        The strategy's name, in place of the file's.
     keep_runs
         Keep the stored runs although the target has changed.
     json
@@ -122,7 +135,9 @@ def tune(
     """
     from doetune.cli.tuning import run_study
 
-    return run_study(study, out, keep_runs, json, budget=budget, workers=workers, seed=seed)
+    return run_study(
+        study, out, keep_runs, json, budget=budget, workers=workers, seed=seed, strategy=strategy
+    )
 
 
 @app.command(sort_key=4)
@@ -156,17 +171,21 @@ def report(folder: Path = HERE, /, *, out: Path | None = None) -> None:
 
 
 @app.command(sort_key=6)
-def export(folder: Path = HERE, /) -> None:
-    """Print the runs of a study as CSV.
+def export(
+    folder: Path = HERE, /, *, space: Literal["study", "irace", "pcs"] | None = None
+) -> None:
+    """Print the runs of a study as CSV, or the space that its screening narrowed.
 
     Parameters
     ----------
     folder
         The folder of the store.
+    space
+        Print the narrowed space, as a study file, an irace parameter file or a PCS file.
     """
-    from doetune.cli.reading import export_runs
+    from doetune.cli.reading import export_runs, export_space
 
-    export_runs(folder)
+    export_space(folder, space) if space else export_runs(folder)
 
 
 @app.command(sort_key=7)

@@ -3,12 +3,14 @@
 import os
 import sys
 from pathlib import Path
+from typing import Literal
 
 from doetune.errors import SpecError
 from doetune.formats.runs_csv import write_csv
 from doetune.report.document import REPORT_NAME, check_replaceable
 from doetune.store.database import is_in_use, read, store_file
 from doetune.study.result import Result
+from doetune.study.wording import command_of
 from doetune.text import duration, printable
 
 
@@ -52,3 +54,17 @@ def export_runs(place: Path) -> None:
         for name, values in columns.items()
     }
     write_csv(shown, sys.stdout)
+
+
+def export_space(place: Path, form: Literal["study", "irace", "pcs"]) -> None:
+    """As a study file it is the user's own with new ranges, if that is named or lies there."""
+    from doetune.formats.space_text import narrowed_study, space_text
+    from doetune.formats.study_file import read_space, study_file
+
+    result, study = _open(place)[1], study_file(place)
+    command = command_of(result.record.setup)
+    own = study.suffix == ".toml" and os.path.isfile(study)
+    if form == "study" and own and read_space(study) == result.space:
+        sys.stdout.write(narrowed_study(study, result.narrowed))
+    else:
+        sys.stdout.write(space_text(result.narrowed, form, command.flags if command else None))

@@ -15,11 +15,10 @@ from doetune.cli.app import INTERRUPTED
 from doetune.cli.reading import report_beside
 from doetune.errors import SpecError, TargetError, located
 from doetune.formats.study_file import read_study, study_file
-from doetune.goals import Minimize
 from doetune.report.document import REPORT_NAME
 from doetune.runs import Outcome, Proposal, Run
 from doetune.store.database import FILE_NAME
-from doetune.study.plan import Plan, available_cores, make_plan
+from doetune.study.plan import Plan, make_plan
 from doetune.study.result import Result
 from doetune.study.session import run_plan
 from doetune.study.wording import describe_run
@@ -43,27 +42,10 @@ def run_study(
 ) -> int:
     study = study_file(study)
     out = out or study.parent
-    return _run(_plan(study, out, **overrides), out, keep_runs, as_json)
+    return run_and_report(_plan(study, out, **overrides), out, keep_runs, as_json)
 
 
-def run_demo(
-    folder: Path | None, out: Path, budget: str, workers: int | None, seed: int, as_json: bool
-) -> int:
-    from doetune.problems import tsp_demo
-
-    plan = make_plan(
-        tsp_demo.tour_percent,
-        tsp_demo.SPACE,
-        tsp_demo.instances_in(folder) if folder else tsp_demo.generated_instances(),
-        budget=budget,
-        seed=seed,
-        goals={tsp_demo.RESPONSE: Minimize()},
-        workers=available_cores() if workers is None else workers,
-    )
-    return _run(plan, out, False, as_json)
-
-
-def _run(plan: Plan, out: Path, keep_runs: bool, as_json: bool) -> int:
+def run_and_report(plan: Plan, out: Path, keep_runs: bool, as_json: bool) -> int:
     store = (out / FILE_NAME).absolute()
     report = report_beside(store)
     result = run_plan(plan, store, progress=True, keep_runs=keep_runs)

@@ -12,9 +12,9 @@ from doetune.designs.blocking import balanced_blocks, confounded_blocks
 from doetune.designs.plan import Plan, Request, check_size, has_middle
 from doetune.designs.quality import Quality, listed
 from doetune.designs.result import Design
-from doetune.designs.tables import Table, coded_rows
-from doetune.errors import SpecError, suggest
+from doetune.errors import SpecError, located, suggest
 from doetune.space import Space
+from doetune.space.cells import as_table, coded_rows
 from doetune.space.coding import allowed, settle, to_configs
 from doetune.space.parameters import Floats
 from doetune.space.terms import Model, Polynomial, polynomial
@@ -55,7 +55,7 @@ def design(
     alpha: float | str | None = None,
     axial: str | None = None,
     criterion: str | None = None,
-    existing: Table | None = None,
+    existing: object = None,
 ) -> Design:
     """Choose the runs of an experiment.
 
@@ -107,7 +107,9 @@ def design(
         raise SpecError(f"A design has at most {MAX_BLOCKS:,} blocks, not {blocks:,}.")
     if blocks > 1 and "block" in space:
         raise SpecError("The table's column of blocks is called 'block'. Rename that factor.")
-    made = None if existing is None else coded_rows(space, existing)
+    with located("existing"):
+        table = as_table([] if existing is None else existing, "It")
+        made = coded_rows(space, table) if len(table) else None
     request = Request(
         space=space,
         kind=kind,
@@ -124,7 +126,7 @@ def design(
         alpha=alpha,
         axial=axial,
         criterion=criterion,
-        existing=made if made is not None and len(made) else None,
+        existing=made,
     )
     if request.model is not None and len(request.model.terms) == 1:
         raise SpecError('The model has no terms. Name one, such as "linear", or list some.')

@@ -77,7 +77,8 @@ class Wardens:
 
     def submit(self, number: int, proposal: Proposal) -> None:
         idle = next((each for each in self._connections if each not in self._busy), None)
-        messages: list[Any] = [(proposal.config, self._instances[proposal.instance], proposal.seed)]
+        instance = self._instances[proposal.instance]
+        messages: list[Any] = [(proposal.config, instance, proposal.seed, proposal.cap)]
         if idle is None:
             process, idle = start_helper("doetune.execution.warden", stdout=subprocess.DEVNULL)
             self._processes.append(process)

@@ -67,6 +67,15 @@ def descendants_memory() -> int:
     return total
 
 
+def descendants_cpu() -> float:
+    """The CPU seconds of all descendants, and of those that they have reaped."""
+    total = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 def peak_bytes(maxrss: int) -> int:
     """`ru_maxrss` in bytes."""
     return maxrss if sys.platform == "darwin" else maxrss * 1024

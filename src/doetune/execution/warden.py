@@ -98,15 +98,24 @@ class Warden:
         self.goal: str | None
         self.target, self.limits, self.goal = study.recv()
         self.worker: tuple[Child, Connection] | None = None
+        self.loading = 0.0
         # A child's end arrives as a signal, which wakes the wait below through this pipe.
         self.wakeup, write = os.pipe()
         os.set_blocking(write, False)
         signal.set_wakeup_fd(write, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    def watch(self, child: Child, limits: Limits, reply: Connection | None = None) -> Status:
-        """Wait until the child ends, replies or breaks a limit."""
+    def watch(
+        self,
+        child: Child,
+        limits: Limits,
+        reply: Connection | None = None,
+        cap: float | None = None,
+    ) -> Status:
+        """Wait until the child ends, replies, breaks a limit or reaches its cap."""
         start = measured = time.monotonic()
+        cpu = self.goal == "cpu_seconds"
+        earlier = processes.descendants_cpu() if cap and cpu and reply else 0.0
         while not child.has_ended():
             now = time.monotonic()
             pause = MEMORY_POLL if limits.memory else 60.0
@@ -114,6 +123,13 @@ class Warden:
                 if now - start >= limits.timeout:
                     return "timeout"
                 pause = min(pause, start + limits.timeout - now)
+            if cap:
+                spent = now - start
+                if cpu and spent >= cap:
+                    spent = processes.descendants_cpu() - earlier
+                if spent >= cap:
+                    return "capped"
+                pause = min(pause, max(cap - spent, 0.002))
             if limits.memory and now - measured >= MEMORY_POLL:
                 measured = now
                 if processes.descendants_memory() > limits.memory:
@@ -136,13 +152,17 @@ class Warden:
         memory = self.limits.memory
         if status == "timeout":
             return status, f"The run was stopped at the timeout of {self.limits.timeout:g} s."
+        if status == "capped":
+            return status, "The run was cut off, since its settings had lost their comparison."
         if status == "flood":
             return status, f"The run was stopped after {MAX_OUTPUT >> 20} MB of output."
         if memory and (status == "memory" or child.peak > max(memory, child.inherited)):
             return "memory", f"The run passed the memory limit of {memory / 2**20:.0f} MB."
         return None
 
-    def run_command(self, command: Command, config: Config, instance: str, seed: int) -> Outcome:
+    def run_command(
+        self, command: Command, config: Config, instance: str, seed: int, cap: float | None
+    ) -> Outcome:
         with ExitStack() as cleanup:
             scratch = ""
             if command.needs_scratch:
@@ -161,7 +181,7 @@ class Warden:
             )
             child = Child(process, (command.stream(), command.stream()))
             try:
-                status = self.watch(child, self.limits)
+                status = self.watch(child, self.limits, None, cap)
                 clock.stop()
             finally:
                 output = child.end()
@@ -178,6 +198,7 @@ class Warden:
 
     def start_worker(self) -> tuple[Child, Connection]:
         """A process that has loaded the function. Loading does not count against any run."""
+        start = time.monotonic()
         process, connection = processes.start_helper("doetune.execution.function", **_PIPED)
         child = Child(process, (Stream(), Stream()))
         with suppress(OSError):
@@ -188,14 +209,16 @@ class Warden:
                 f"A worker could not load the target and its instances:\n{child.end()}\n"
                 "Define them in a module that can be imported, or use one worker and no limits."
             )
+        self.loading = time.monotonic() - start
         return child, connection
 
-    def run_function(self, config: Config, instance: int, seed: int) -> Outcome:
+    def run_function(self, config: Config, instance: int, seed: int, cap: float | None) -> Outcome:
         child, connection = self.worker = self.worker or self.start_worker()
         child.streams, clock = (Stream(), Stream()), _Clock()
         with suppress(OSError):
             connection.send((config, instance, seed))
-        status = self.watch(child, self.limits, connection)
+        # Cutting a run off costs a new worker, which is not worth it for a shorter run.
+        status = self.watch(child, self.limits, connection, cap and max(cap, self.loading))
         clock.stop()
         outcome: Outcome | None = None
         if status == "ok" and (received := _receive(connection)):
@@ -211,11 +234,13 @@ class Warden:
         status, message = broken or ("crashed", child.describe_exit())
         return Outcome(status, {"wall_seconds": clock.times()["wall_seconds"]}, message, output)
 
-    def run(self, config: Config, instance: Any, seed: int) -> Outcome | TargetError:
+    def run(
+        self, config: Config, instance: Any, seed: int, cap: float | None
+    ) -> Outcome | TargetError:
         try:
             if isinstance(self.target, Command):
-                return self.run_command(self.target, config, instance, seed)
-            return self.run_function(config, instance, seed)
+                return self.run_command(self.target, config, instance, seed, cap)
+            return self.run_function(config, instance, seed, cap)
         except (OSError, ValueError) as error:
             return TargetError(
                 f"The target could not be started: {error}. Check that the program exists and may "

@@ -22,6 +22,8 @@ from doetune.formats.study_schema import (
 )
 from doetune.goals import Goal, Maximize, Minimize, Target
 from doetune.space import Choice, Int, Parameter, Real, Space
+from doetune.strategies import build_strategy
+from doetune.strategies.base import Strategy
 
 MAX_BYTES = 10_000_000
 
@@ -71,6 +73,7 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
     test = None
     if table.instances:
         ours = {str(path.resolve()), *own_files}
+        ours.add(os.path.abspath(os.path.join(folder, table.instances.best_known or "")))
         train, test = (_instances(table.instances, key, folder, ours) for key in ("train", "test"))
     if (target.command is None) == (target.function is None):
         raise SpecError('target: Give either command = "..." or function = "module:name".')
@@ -90,9 +93,25 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
         "timeout": timeout,
         "folder": folder,
         **target.model_dump(include={"memory_limit", "deterministic"}),
-        **table.model_dump(include={"budget", "seed", "workers", "strategy"}),
+        "strategy": _strategy(table),
+        "best_known": _best_known(table, folder),
+        **table.model_dump(include={"budget", "seed", "workers"}),
         **table.model_dump(include={"aggregate", "failure_cost"}),
     }
+
+
+def _strategy(table: StudyTable) -> Strategy:
+    options = {"name": table.strategy} if isinstance(table.strategy, str) else dict(table.strategy)
+    return build_strategy(str(options.pop("name", "adaptive")), options)
+
+
+def _best_known(table: StudyTable, folder: str) -> dict[str, float] | None:
+    if table.instances is None or table.instances.best_known is None:
+        return None
+    from doetune.formats.best_known import read_best_known
+
+    with located("instances.best_known"):
+        return read_best_known(Path(folder, table.instances.best_known))
 
 
 def _space(table: StudyTable) -> Space:

@@ -49,13 +49,14 @@ class InstancesTable(_Table):
     train: str | list[Any]
     test: str | list[Any] | None = None
     files: bool = True
+    best_known: str | None = None
 
 
 class StudyTable(_Table):
     budget: int | float | str | None = None
     seed: int = 1
     workers: int = 1
-    strategy: str = "adaptive"
+    strategy: str | dict[str, Any] = "adaptive"
     aggregate: Aggregate = "mean"
     failure_cost: float | None = None
     forbidden: str | list[str] = []

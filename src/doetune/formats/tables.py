@@ -37,10 +37,10 @@ def read_table(
     needed = [name for name, each in space.items() if each.count > 1 and not each.when]
     with located(path):
         found, at = _find_header(list(sheets(Path(path), sheet)), [*needed, *responses])
-        table = _below_header(found, at, [*space, *responses])
+        table = below_header(found, at, [*space, *responses])
         choices = [name for name, each in space.items() if isinstance(each, Choice)]
         measured = [name for name in [*space, *responses] if name not in choices]
-        _read_numbers(table, found.separator, decimal, measured, choices)
+        read_numbers(table, found.separator, decimal, measured, choices)
     return table
 
 
@@ -75,7 +75,7 @@ def _find_header(options: list[Sheet], names: Sequence[str]) -> tuple[Sheet, int
     return options[place], -at
 
 
-def _below_header(sheet: Sheet, at: int, names: Sequence[str]) -> pd.DataFrame:
+def below_header(sheet: Sheet, at: int, names: Sequence[str]) -> pd.DataFrame:
     rows = sheet.rows()
     if len(rows) > MAX_ROWS:
         raise SpecError(f"It has more than {MAX_ROWS:,} rows. Remove some.")
@@ -102,7 +102,7 @@ def _below_header(sheet: Sheet, at: int, names: Sequence[str]) -> pd.DataFrame:
     return table.loc[:, [name != "" for name in header]]
 
 
-def _read_numbers(
+def read_numbers(
     table: pd.DataFrame,
     separator: str,
     decimal: str | None,

@@ -25,10 +25,20 @@ def _prepared(instance: Tsp) -> IteratedLocalSearch:
     return IteratedLocalSearch(instance)
 
 
+def _search(instance: Tsp) -> IteratedLocalSearch:
+    # A large instance's matrix is not worth its memory.
+    return _prepared(instance) if len(instance) <= 1500 else IteratedLocalSearch(instance)
+
+
+def cost(config: dict[str, int], instance: Tsp, seed: int) -> int:
+    """The length of the tour found."""
+    search = _search(instance)
+    return search.length(search.solve(**config, seed=seed))
+
+
 def tour_percent(config: dict[str, int], instance: Tsp, seed: int) -> float:
     """The length of the tour found, as a percentage of the instance's nearest-neighbour tour."""
-    # A large instance's matrix is not worth its memory.
-    search = _prepared(instance) if len(instance) <= 1500 else IteratedLocalSearch(instance)
+    search = _search(instance)
     return 100 * search.length(search.solve(**config, seed=seed)) / (search.greedy_length or 1)
 
 

@@ -62,15 +62,17 @@ def new_axes(width: float, height: float) -> tuple[Figure, Axes]:
 
 
 @styled
-def pareto(sizes: dict[str, float], limit: float, what: str) -> Figure:
-    """Bars from the largest, with a line at the size that is significant at 5%."""
+def pareto(sizes: dict[str, float], limit: float, what: str, alpha: float = 0.05) -> Figure:
+    """Bars from the largest, with a line at the size that is significant at `alpha`."""
     names = sorted(sizes, key=lambda name: -abs(sizes[name]))[:MOST_BARS]
     lengths = [abs(sizes[name]) for name in names]
     figure, axes = new_axes(WIDTH, 1.0 + 0.26 * len(names))
     axes.barh(range(len(names)), lengths, color=[BLUE if n > limit else GREY for n in lengths])
     axes.set_yticks(range(len(names)), [label(name, 32) for name in names])
     axes.axvline(limit, color=RED, linestyle="--", linewidth=1)
-    axes.annotate(" 5%", (limit, 1), xycoords=("data", "axes fraction"), color=RED, va="bottom")
+    axes.annotate(
+        f" {100 * alpha:g}%", (limit, 1), xycoords=("data", "axes fraction"), color=RED, va="bottom"
+    )
     axes.set(xlabel=what)
     axes.invert_yaxis()
     return figure

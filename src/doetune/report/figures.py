@@ -1,16 +1,19 @@
 """The figures of a tuning study."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from doetune.report.drawing import AMBER, BLUE, GREY, MOST_BARS, RED, WIDTH, label, new_axes, styled
+from doetune.runs import Value
 from doetune.space import Choice
 from doetune.space.parameters import Floats
 from doetune.study.result import ALPHA, Result
 from doetune.surfaces.scores import Ints, group_means, percentiles, renumber
-from doetune.text import spell
+from doetune.text import number, spell
 
 PHASES = {"screening": GREY, "exploration": AMBER, "exploitation": BLUE}
 MOST_DOTS, MOST_LEVELS = 1500, 8
@@ -22,6 +25,12 @@ def _ranks(costs: Floats, instances: Ints) -> Floats:
     for instance in np.unique(instances):
         ranks[instances == instance] = 100 * percentiles(costs[instances == instance])
     return ranks
+
+
+def value_ticks(axes: Axes, spots: Floats, values: Sequence[Value]) -> None:
+    labels = [number(v, 3) if isinstance(v, float) else label(spell(v), 12) for v in values]
+    slanted = len(labels) * max(map(len, labels)) > 24
+    axes.set_xticks(spots, labels, rotation=40 * slanted, ha="right" if slanted else "center")
 
 
 @styled
@@ -62,9 +71,7 @@ def main_effect(result: Result, name: str) -> Figure:
         spots = parameter.encode([parameter.value(tick) for tick in ticks])
         axes.set_xlim(-0.08, 1.08)
     values = [parameter.value(tick) for tick in ticks]
-    labels = [f"{v:.3g}" if isinstance(v, float) else label(spell(v), 12) for v in values]
-    slanted = len(labels) * max(map(len, labels)) > 24
-    axes.set_xticks(spots, labels, rotation=40 * slanted, ha="right" if slanted else "center")
+    value_ticks(axes, spots, values)
     joined = not isinstance(parameter, Choice) or parameter.ordered
     axes.errorbar(places, means, errors, fmt="o-" if joined else "o", color=BLUE, capsize=3)
     axes.set(xlabel=label(name), ylabel="rank (0 is best)", ylim=(0, 100))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from doetune.runs import DEVIATION
 from doetune.space import Choice
 from doetune.study.result import ALPHA, Result
 from doetune.study.validation import Gain
@@ -128,7 +129,7 @@ def notes(result: Result) -> list[str]:
     """What else the reader must know to judge the answer."""
     gain, state = result.gain, result.record.state
     found = [failure_counts(result), _hopeless(result), _cheap_failures(result), _dominance(result)]
-    found += state.notes
+    found += [_records(result), _capped(result), *state.notes]
     if not result.finished and gain and gain.pairs:
         found.append("The study is not finished; more validation runs are planned.")
     if gain and gain.exact and gain.pairs:
@@ -139,6 +140,26 @@ def notes(result: Result) -> list[str]:
     if len(costs) > 1 and costs.min() == costs.max():
         found.append("Every run that succeeded gave the same response.")
     return [note for note in found if note]
+
+
+def _records(result: Result) -> str:
+    """The best run on each instance whose best known value was beaten."""
+    record, best = result.record, {}
+    gaps = [(run.outcome.responses.get(DEVIATION, 0), run) for run in result.made if run.outcome]
+    for gap, run in sorted(gaps, key=lambda each: -each[0]):
+        instance = record.setup.instances[run.call.instance]
+        if gap < -1e-9 and run.outcome and instance.best_known is not None:
+            value = run.outcome.responses[record.state.response or ""]
+            best[instance.name] = f"{instance.name} ({value:.12g} in run {run.number})"
+    return bool(best) * (
+        f"Runs beat the best known value of {some(best.values(), 5)}. They count as negative "
+        "deviations. Check that these solutions, and the table, are right."
+    )
+
+
+def _capped(result: Result) -> str:
+    count = sum(run.capped for run in result.made)
+    return f"Capping cut off {counted(count, 'run')} whose settings had lost." * bool(count)
 
 
 def _hopeless(result: Result) -> str:

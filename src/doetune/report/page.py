@@ -7,6 +7,7 @@ from typing import Any
 
 from doetune.report import figures, findings
 from doetune.report.document import write_page
+from doetune.report.phases import phase_sections
 from doetune.runs import Run
 from doetune.study.result import ALPHA, Result
 from doetune.study.wording import describe_run, settings_text
@@ -39,7 +40,7 @@ def write_report(result: Result, path: Path) -> Path:
         "tuning.html",
         title="Tuning report",
         setup=setup,
-        sections=[],
+        sections=phase_sections(result),
         overview=findings.overview(result),
         settings=settings_text(setup, result.best),
         verdict=findings.verdict(result),

@@ -3,7 +3,8 @@
 from textwrap import indent
 
 from doetune.report import findings
-from doetune.report.document import Table
+from doetune.report.document import Table, as_text
+from doetune.report.phases import phase_sections
 from doetune.study.result import Result
 from doetune.study.wording import settings_text
 from doetune.text import printable
@@ -20,5 +21,6 @@ def summary(result: Result) -> str:
         "\n  ".join([findings.verdict(result), *findings.evidence(result)]),
         str(Table([findings.ParameterRow._fields, *findings.parameter_rows(result)])),
         "\n".join(findings.notes(result)),
+        as_text(phase_sections(result)),
     ]
     return printable("\n\n".join(part for part in parts if part))

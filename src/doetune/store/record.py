@@ -15,6 +15,7 @@ class Instance:
     name: str | int | float
     digest: str
     role: Literal["train", "held-out", "test"]
+    best_known: float | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class State:
         Why it last stopped, if that was a fault.
     notes
         What the summary must mention, such as a change of the target or a run that hung.
+    trace
+        What the strategy's phases found.
     """
 
     response: str | None = None
@@ -112,6 +115,7 @@ class State:
     false_starts: int = 0
     stopped: str = ""
     notes: list[str] = field(default_factory=list)
+    trace: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

@@ -35,7 +35,7 @@ class Adaptive:
         How often, roughly, the model is refitted in the rest.
     """
 
-    name: ClassVar[str] = "adaptive"
+    sequential: ClassVar[bool] = False
     screening: float = 0.28
     rounds: int = 16
 

@@ -1,5 +1,6 @@
 """What every strategy is given, and what it gives back."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,22 +16,23 @@ from doetune.surfaces.pooled import Observations
 
 @dataclass(frozen=True)
 class History:
-    """All that a strategy may know. It never holds a validation run or a test instance.
+    """All that a strategy may know. Validation runs and test instances are not for it.
 
     Attributes
     ----------
     instances
         The training instances, in an order shuffled by the seed.
-    proposed
-        Every proposal of the search so far, finished or not.
-    runs
-        The runs whose outcomes may be used.
+    study, visible
+        Every run so far, and the number below which outcomes may be used. `proposed` and `runs`
+        are the search's part of them.
     budget
         The runs that the whole search may make, those proposed included.
     room
         The most runs that the next batch may hold.
     memo
         What the strategy left with its last batch: a hint, which may come from another release.
+    scratch
+        Where it may keep, for this session, what it could compute again.
     """
 
     space: Space
@@ -38,11 +40,24 @@ class History:
     instances: Sequence[int]
     seed: int
     deterministic: bool
-    proposed: Sequence[Proposal]
-    runs: Sequence[Run]
+    study: Sequence[Run]
+    visible: int
     budget: int
     room: int
     memo: dict[str, Any]
+    workers: int = 1
+    scratch: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def proposed(self) -> list[Proposal]:
+        """Every proposal of the search, finished or not."""
+        return [run.proposal for run in self.study if run.proposal.phase != "validation"]
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The runs of the search whose outcomes may be used."""
+        made = (run for run in self.study[: self.visible] if run.outcome and not run.control)
+        return [run for run in made if run.proposal.phase != "validation"]
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -68,6 +83,11 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1, MAX_SEED, endpoint=True))
 
 
+def runs_per_setting(budget: int) -> int:
+    """For strategies that compare means on a fixed number of runs."""
+    return min(20, max(1, round(math.sqrt(budget) / 3)))
+
+
 def setting_key(config: Config) -> tuple[Any, ...]:
     """A config in a form that can be hashed."""
     return tuple(config.items())
@@ -75,17 +95,24 @@ def setting_key(config: Config) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class Batch:
-    """Runs to make, of which none means that no distinct run is left, and the best so far."""
+    """Runs to make, of which none means that no distinct run is left, and the best so far.
+
+    `trace` holds the findings of the strategy's phases, fit for JSON.
+    """
 
     proposals: list[Proposal]
     leader: Config | None = None
     memo: dict[str, Any] = field(default_factory=dict)
+    trace: dict[str, Any] = field(default_factory=dict)
 
 
 class Strategy(Protocol):
-    """A frozen dataclass of options whose answers depend on the history alone."""
+    """A frozen dataclass of options whose answers depend on the history alone.
 
-    name: ClassVar[str]
+    A `sequential` one is asked only when all its runs are finished.
+    """
+
+    sequential: ClassVar[bool]
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def propose(self, history: History) -> Batch:

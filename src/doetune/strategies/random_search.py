@@ -7,7 +7,7 @@ import numpy as np
 
 from doetune.checks import whole
 from doetune.runs import Config, Phase, Proposal
-from doetune.strategies.base import Batch, History, draw_seed, setting_key
+from doetune.strategies.base import Batch, History, draw_seed, runs_per_setting, setting_key
 from doetune.strategies.tournament import standings
 
 BATCH = 500
@@ -23,7 +23,7 @@ class Random:
         By default a third of the square root of the budget, from 1 to 20.
     """
 
-    name: ClassVar[str] = "random"
+    sequential: ClassVar[bool] = False
     runs_per_setting: int | None = None
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class Random:
 
     def _trial(self, history: History) -> list[tuple[int, int]]:
         """The instances and seeds that every setting meets, from the default's run on."""
-        usual = min(20, max(1, round(history.budget**0.5 / 3)))
+        usual = runs_per_setting(history.budget)
         length = int(self.runs_per_setting or history.memo.get("length", usual))
         if history.deterministic:
             length = min(length, len(history.instances))

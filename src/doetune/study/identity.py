@@ -145,7 +145,11 @@ def other_changes(old: Setup, new: Setup) -> list[str]:
     changes = list(_named_changes("parameter", old.space, new.space, detail=True))
     if not changes and list(old.space) != list(new.space):
         changes.append("the order of the parameters changed")
-    changes += _instance_changes(old.instances, new.instances)
+    changes += _instance_changes(old.instances, new.instances) or [
+        f"the best known value of {now.name!r} changed from {was.best_known} to {now.best_known}"
+        for was, now in zip(old.instances, new.instances, strict=True)
+        if was.best_known != now.best_known
+    ]
     return changes + [
         f"{key} changed from {_show(before[key])} to {_show(after[key])}"
         for key in before

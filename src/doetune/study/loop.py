@@ -12,6 +12,7 @@ from doetune.execution.executors import Executor
 from doetune.runs import Outcome, Run
 from doetune.store.database import Store
 from doetune.store.record import Budget, Record
+from doetune.study.deviation import with_deviation
 from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
 from doetune.study.planner import Planner
 from doetune.study.progress import Progress
@@ -103,10 +104,13 @@ class Loop:
             if outcome.ok and state.response not in outcome.responses:
                 message = f"The target gave no finite number for {state.response!r}."
                 outcome = replace(outcome, status="invalid", message=message)
+            run = record.runs[number]
+            if outcome.ok and state.response:
+                outcome = with_deviation(outcome, record.setup, run.call.instance, state.response)
             output = "" if outcome.ok else outcome.output
-            record.runs[number].outcome = replace(outcome, output=output, host=self.host)
+            run.outcome = replace(outcome, output=output, host=self.host)
             del self.flying[number]
-            if outcome.ok:
+            if run.sound:
                 self.suspects.append([])
             else:
                 self.suspects[-1].append(number)

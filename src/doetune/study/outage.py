@@ -26,7 +26,7 @@ class Watch:
     def advance(self) -> int:
         """The number of the first run without an outcome."""
         while self.finished < len(self._runs) and self._runs[self.finished].outcome:
-            if self._runs[self.finished].ok:
+            if self._runs[self.finished].sound:
                 self._successes.append(self._runs[self.finished])
             self.finished += 1
         return self.finished
@@ -48,7 +48,9 @@ class Watch:
     def must_wait(self, number: int) -> bool:
         """Whether it is still open if run `number` is to be a control."""
         end = number - self._lag
-        return self.advance() < end and not any(run.ok for run in self._runs[max(end - 5, 0) : end])
+        return self.advance() < end and not any(
+            run.sound for run in self._runs[max(end - 5, 0) : end]
+        )
 
     def control(self, number: int) -> Proposal | None:
         """The call to make in place of run `number`, if any."""
@@ -64,7 +66,7 @@ class Watch:
     def outage_start(self, patience: int) -> int | None:
         """The number of the run at which everything began to fail, if it has."""
         start, successes = self._streak(self.advance())
-        if start == self.finished or any(run.ok for run in self._runs[self.finished :]):
+        if start == self.finished or any(run.sound for run in self._runs[self.finished :]):
             return None
         if not successes:
             return 0 if self.finished >= patience else None

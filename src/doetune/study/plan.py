@@ -14,8 +14,9 @@ from doetune.goals import Goal
 from doetune.objective import Aggregate, Objective
 from doetune.space import Space
 from doetune.store.record import Budget, Setup
-from doetune.strategies import choose_strategy
+from doetune.strategies import describe_strategy
 from doetune.strategies.base import Strategy
+from doetune.study.deviation import BestKnown, with_best_known
 from doetune.study.identity import command_files, describe_function, file_digest
 from doetune.study.instances import describe_instances, listed
 
@@ -74,6 +75,7 @@ def make_plan(
     goals: Mapping[str, Goal] | None = None,
     aggregate: Aggregate = "mean",
     failure_cost: float | None = None,
+    best_known: BestKnown | None = None,
     deterministic: bool = False,
     workers: int = 1,
     timeout: float | str | None = None,
@@ -88,7 +90,7 @@ def make_plan(
     limit = None if timeout is None else checks.seconds(timeout, "timeout")
     memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
     objective = Objective.from_goals(goals, aggregate, failure_cost, limit)
-    seed, chosen = checks.whole(seed, "seed", least=0), choose_strategy(strategy)
+    seed, chosen = checks.whole(seed, "seed", least=0), describe_strategy(strategy)
     allowance, workers = read_budget(budget), _check_workers(workers, objective)
     if isinstance(target, Command):
         described = {"command": asdict(target)}
@@ -98,24 +100,19 @@ def make_plan(
         described, files = describe_function(target), {}
     train = listed(instances, "instances")
     test = [] if test_instances is None else listed(test_instances, "test_instances")
+    records = describe_instances(train, test, folder, space.default is not None, seed)
     setup = Setup(
         space,
         objective,
-        describe_instances(train, test, folder, space.default is not None, seed),
+        records if best_known is None else with_best_known(records, best_known),
         described,
         files,
-        {"name": chosen.name, "options": _own_options(chosen)},
+        chosen,
         seed,
         bool(deterministic),
         memory,
     )
     return Plan(setup, target, train + test, allowance, workers, folder)
-
-
-def _own_options(strategy: Strategy) -> dict[str, Any]:
-    """The options that the user set. Stored studies go on when a release changes the defaults."""
-    usual = asdict(type(strategy)())
-    return {name: value for name, value in asdict(strategy).items() if value != usual[name]}
 
 
 def _check_workers(workers: int, objective: Objective) -> int:

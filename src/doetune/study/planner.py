@@ -3,15 +3,16 @@
 import math
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import cast
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from doetune.objective import Objective
-from doetune.runs import BARE_RESPONSE, Config, Proposal, Run
+from doetune.runs import BARE_RESPONSE, DEVIATION, Config, Proposal, Run
 from doetune.store.record import Budget, Record, Round, Stage
-from doetune.strategies import STRATEGIES
+from doetune.strategies import build_strategy
 from doetune.strategies.base import History, Strategy, draw_seed
 from doetune.study.validation import propose_validation, validation_runs
 
@@ -26,37 +27,32 @@ def one_thread() -> AbstractContextManager[object]:
 def objective_of(record: Record) -> Objective:
     """The study's objective, with the name of its response once that is known."""
     objective = record.setup.objective
+    if record.setup.instances[0].best_known is not None:
+        return replace(objective, response=DEVIATION, maximize=False)
     return replace(objective, response=objective.response or record.state.response or BARE_RESPONSE)
 
 
 def strategy_of(record: Record) -> Strategy:
-    return STRATEGIES[record.setup.strategy["name"]](**record.setup.strategy["options"])
+    return build_strategy(**record.setup.strategy)
 
 
-def history_of(record: Record, visible: int, budget: int = 0, room: int = 0) -> History:
-    """The search as a strategy may see it: outcomes only of runs numbered below `visible`."""
+def history_of(record: Record) -> History:
+    """The whole search, as a strategy may see it."""
     setup = record.setup
-    search = [run for run in record.runs if run.proposal.phase != "validation"]
     train = [at for at, each in enumerate(setup.instances) if each.role == "train"]
     order = np.random.default_rng([setup.seed, 0, 5]).permutation(train).tolist()
-    return History(
-        setup.space,
-        objective_of(record),
-        order,
-        setup.seed,
-        setup.deterministic,
-        [run.proposal for run in search],
-        [run for run in search if run.number < visible and run.outcome and not run.control],
-        budget - (len(record.runs) - len(search)),
-        room,
-        record.rounds[-1].memo if record.rounds else {},
-    )
+    known = (setup.space, objective_of(record), order, setup.seed, setup.deterministic)
+    return History(*known, record.runs, len(record.runs), 0, 0, _memo(record))
+
+
+def _memo(record: Record) -> dict[str, Any]:
+    return record.rounds[-1].memo if record.rounds else {}
 
 
 def recommend(record: Record) -> Config:
     """The best settings by the runs so far, of which one must have succeeded."""
     with one_thread():
-        return strategy_of(record).recommend(history_of(record, len(record.runs)))
+        return strategy_of(record).recommend(history_of(record))
 
 
 class Planner:
@@ -69,6 +65,9 @@ class Planner:
     def __init__(self, record: Record, budget: Budget, workers: int) -> None:
         self.record, self.workers = record, workers
         self.lag = 2 * (workers - 1)
+        self.strategy = strategy_of(record)
+        self._blind = 0 if self.strategy.sequential else self.lag
+        self._history = replace(history_of(record), workers=workers)
         self._exhausted = False
         self._started = (sum(run.outcome is not None for run in record.runs), record.state.seconds)
         stages = record.stages
@@ -117,7 +116,7 @@ class Planner:
         if stage.answer is None:
             limit = self.limit(finished)
             if count < limit and not self._exhausted:
-                if finished < count - self.lag:
+                if finished < count - self._blind:
                     return []
                 if proposals := self._search(limit):
                     return self._add(proposals)
@@ -125,7 +124,7 @@ class Planner:
             if finished < count or not any(run.ok for run in record.runs):
                 return []
             previous = record.stages[-2].answer if stage.first == count else None
-            stage.answer, stage.answered_at = previous or recommend(record), count
+            stage.answer, stage.answered_at = previous or self._answer(), count
         proposals = self._validation(self.total(finished) - count)
         stage.finished = not proposals and finished == count
         return self._add(proposals)
@@ -135,14 +134,32 @@ class Planner:
         room = limit - count
         if self.stage.budget.seconds is not None:
             room = min(room, max(count, 4 * self.workers))
-        history = history_of(record, count - self.lag, limit, room)
+        history = self._view(count - self._blind, limit, room)
         if not count and (default := record.setup.space.default) is not None:
             return [Proposal(default, history.instances[0], draw_seed(history.rng), "screening")]
         with one_thread():
-            batch = strategy_of(record).propose(history)
-        if batch.proposals:
+            batch = self.strategy.propose(history)
+        record.state.trace = batch.trace
+        news = [(each.leader, each.memo) for each in record.rounds[-1:]] != [
+            (batch.leader, batch.memo)
+        ]
+        if batch.proposals and news:
             record.rounds.append(Round(count, batch.leader, batch.memo))
         return batch.proposals
+
+    def _view(self, visible: int, limit: int, room: int) -> History:
+        record = self.record
+        stages = pairwise(record.stages)
+        validated = sum(later.first - (each.answered_at or later.first) for each, later in stages)
+        now = {"objective": objective_of(record), "memo": _memo(record), "room": room}
+        return replace(self._history, visible=max(visible, 0), budget=limit - validated, **now)  # type: ignore[arg-type]
+
+    def _answer(self) -> Config:
+        history = self._view(len(self.record.runs), 0, 0)
+        with one_thread():
+            if self.strategy.sequential:
+                self.record.state.trace = self.strategy.propose(history).trace
+            return self.strategy.recommend(history)
 
     def _validation(self, room: int) -> list[Proposal]:
         record, answer = self.record, self.stage.answer

@@ -10,6 +10,7 @@ import numpy as np
 
 from doetune.errors import StoreError
 from doetune.runs import TIME_RESPONSES, Config
+from doetune.space import Space
 from doetune.store.record import Record
 from doetune.strategies.base import observe
 from doetune.study.planner import objective_of, one_thread, recommend
@@ -77,6 +78,9 @@ class Result:
         """Each parameter's effect, the most important first."""
         with one_thread():
             effects = screen(self.space, self.screening)
+        # A study that acted on tests of its own reports those.
+        for name, own in self.record.state.trace.get("screening", {}).get("effects", {}).items():
+            effects[name] = replace(effects[name], p=own["p"])
         order = sorted(effects, key=lambda name: (-effects[name].importance, effects[name].p))
         return {name: effects[name] for name in order}
 
@@ -87,6 +91,19 @@ class Result:
 
         table = pd.DataFrame(map(vars, self.ranking.values()), index=list(self.ranking))
         return table.assign(significant=table["p"] < ALPHA).rename_axis("parameter")
+
+    @cached_property
+    def narrowed(self) -> Space:
+        """The space that screening, and exploration if there was any, has narrowed."""
+        from doetune.space.narrowing import narrowed
+
+        trace = self.record.state.trace
+        if not (ranges := trace.get("ranges") or trace.get("screening", {}).get("ranges")):
+            raise StoreError(
+                'This study has narrowed no ranges. That takes the strategy "screening", '
+                '"exploration" or a "three-phase" one, run to the end of its screening.'
+            )
+        return narrowed(self.space, ranges)
 
     @cached_property
     def columns(self) -> dict[str, list[Any]]:

@@ -10,6 +10,7 @@ from doetune.objective import Aggregate
 from doetune.space import Space
 from doetune.store.database import read, store_file
 from doetune.strategies.base import Strategy
+from doetune.study.deviation import BestKnown
 from doetune.study.plan import make_plan
 from doetune.study.result import Result
 from doetune.study.session import run_plan
@@ -27,6 +28,7 @@ def tune(
     goals: Mapping[str, Goal] | None = None,
     aggregate: Aggregate = "mean",
     failure_cost: float | None = None,
+    best_known: BestKnown | None = None,
     deterministic: bool = False,
     workers: int = 1,
     timeout: float | str | None = None,
@@ -48,13 +50,18 @@ def tune(
     test_instances
         Instances on which the gain is measured, and which the search never sees.
     strategy
-        ``"adaptive"``, ``"random"``, or an `Adaptive` or `Random` object with options.
+        ``"adaptive"``, ``"random"``, ``"paramils"``, ``"rcs"``, ``"three-phase-paramils"``,
+        ``"three-phase-rcs"``, ``"three-phase-rsm"``, ``"screening"``, ``"exploration"``, or an
+        object with options.
     goals
         The response to tune and its direction, as in ``{"score": Maximize()}``.
     aggregate
         ``"mean"``, ``"relative"`` (instances of unlike scale weigh the same) or ``"median"``.
     failure_cost
         The response that a failed run counts as.
+    best_known
+        The best known response of each instance, by its name: a dict, or a table of names and
+        values. The percent deviation from it is then tuned.
     deterministic
         Promises that the seed makes no difference, so that no run is spent on a repeat.
     workers, timeout, memory_limit
@@ -83,6 +90,7 @@ def tune(
         goals=goals,
         aggregate=aggregate,
         failure_cost=failure_cost,
+        best_known=best_known,
         deterministic=deterministic,
         workers=workers,
         timeout=timeout,

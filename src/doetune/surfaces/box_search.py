@@ -49,7 +49,14 @@ class BoxSearch:
         return (self.low < self.high) & ~np.isin(np.arange(len(self.low)), list(self.options))
 
     def best(self, rng: np.random.Generator) -> Floats:
-        """One settled row."""
+        """One settled row, which is allowed."""
+        best = self.search(rng)
+        if not allowed(self.space, best[None])[0]:
+            raise SpecError("No allowed setting was found. Loosen forbidden, or fix fewer factors.")
+        return best
+
+    def search(self, rng: np.random.Generator) -> Floats:
+        """One settled row, which is allowed if any that was tried is."""
         rows, costs = self._descend(self._starts(rng), self._free, 0.25, 1e-2, rng)
         rows = rows[np.argsort(costs, kind="stable")]
         distinct = np.sort(np.unique(np.round(rows, 1) + 0.0, axis=0, return_index=True)[1])
@@ -57,10 +64,7 @@ class BoxSearch:
         whole = self._free & [isinstance(each, Int) for each in self.space.values()]
         if whole.any():
             rows, costs = self._whole(rows, whole, rng)
-        best = settle(self.space, rows[[costs.argmin()]])
-        if not allowed(self.space, best)[0]:
-            raise SpecError("No allowed setting was found. Loosen forbidden, or fix fewer factors.")
-        return np.asarray(best[0])
+        return np.asarray(settle(self.space, rows[[costs.argmin()]])[0])
 
     def _starts(self, rng: np.random.Generator) -> Floats:
         """For each combination, the best of a few random rows for each start."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
-from scipy.special import fdtrc
+from scipy.special import fdtrc, stdtrit
 
 from doetune.space.parameters import Floats
 from doetune.space.terms import Polynomial
@@ -24,6 +24,11 @@ def f_test(squares: Any, freedom: Any, error: Any, error_freedom: Any) -> tuple[
         ratio = np.divide(squares, freedom) / np.divide(error, error_freedom)
     ratio = np.where(np.minimum(freedom, error_freedom) > 0, np.maximum(ratio, 0), np.nan)[()]
     return ratio, fdtrc(freedom, error_freedom, ratio)
+
+
+def t_limit(freedom: float, alpha: float = 0.05) -> float:
+    """The size of Student's t that is significant, on either side."""
+    return float(-stdtrit(freedom, alpha / 2))
 
 
 class Basis:

@@ -1,0 +1,58 @@
+"""The demos: the papers' heuristics as ready-made studies."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from doetune.cli.tuning import run_and_report
+from doetune.errors import SpecError
+from doetune.goals import Minimize
+from doetune.study.plan import available_cores, make_plan
+from doetune.text import printable, some
+
+TABLE_NAME = "optima.csv"
+
+
+def _known(instances: list[Any], folder: Path, table: Path | None) -> dict[str, float]:
+    """The values that a deviation can be measured from, by instance."""
+    from doetune.formats.best_known import read_best_known
+
+    if table is None and not os.path.isfile(folder / TABLE_NAME):
+        values = {each.name: getattr(each, "best_known", None) for each in instances}
+    else:
+        values = dict(read_best_known(table or folder / TABLE_NAME))
+    known = {each.name: value for each in instances if (value := values.get(each.name))}
+    if table and not known:
+        raise SpecError(f"{table} names none of the instances in {folder}. Use the files' stems.")
+    if known and (lacking := [each.name for each in instances if each.name not in known]):
+        note = f"Left out, since their best known value is missing or 0: {some(lacking)}."
+        print(printable(note), file=sys.stderr)
+    return known
+
+
+def run_demo(
+    problem: str,
+    folder: Path | None,
+    table: Path | None,
+    out: Path,
+    as_json: bool,
+    options: dict[str, Any],
+) -> int:
+    demo: Any
+    if problem == "tsp":
+        from doetune.problems import tsp_demo as demo
+    else:
+        from doetune.problems import qap_demo as demo
+    if table and not folder:
+        raise SpecError("--best-known goes with --instances. Name their folder too.")
+    if options["workers"] is None:
+        options["workers"] = available_cores()
+    instances = demo.instances_in(folder) if folder else demo.generated_instances()
+    if folder and (known := _known(instances, folder, table)):
+        instances = [each for each in instances if each.name in known]
+        plan = make_plan(demo.cost, demo.SPACE, instances, best_known=known, **options)
+    else:
+        target, goals = getattr(demo, demo.RESPONSE), {demo.RESPONSE: Minimize()}
+        plan = make_plan(target, demo.SPACE, instances, goals=goals, **options)
+    return run_and_report(plan, out, False, as_json)
