@@ -39,8 +39,8 @@ def cost_percent(config: dict[str, Any], instance: Qap, seed: int) -> float:
 
 
 def generated_instances() -> list[Qap]:
-    """60 instances of size 30 to 89, half of them on a grid."""
-    return [generate_qap(30 + seed, seed, "grid" if seed % 2 else "uniform") for seed in range(60)]
+    """60 instances of size 30 to 89 on a grid. On uniform ones the settings hardly matter."""
+    return [generate_qap(30 + seed, seed, "grid") for seed in range(60)]
 
 
 def instances_in(folder: Path) -> list[Qap]:
