@@ -11,8 +11,8 @@ import doetune as dt
 from doetune.designs.design import design
 from doetune.designs.fractions import best_fraction
 from doetune.designs.quality import Quality
-from doetune.designs.tables import coded_rows
 from doetune.designs.two_level_kinds import min_run_size
+from doetune.space.cells import coded_rows
 from doetune.space.terms import polynomial
 
 

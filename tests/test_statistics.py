@@ -21,11 +21,6 @@ SPACE = dt.Space({name: dt.Real(0, 1) for name in "abc"} | {"rule": dt.Choice([*
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_few_equal_differences_support_no_interval():
-    assert mean_interval(np.ones(4)) == (-np.inf, np.inf)
-    assert mean_interval(np.ones(6)) == (1, 1)
-
-
 def test_hypercube_and_each_of_its_blocks_fill_every_stratum(seed):
     design = sliced_hypercube(48, 7, 6, np.random.default_rng(seed))
     for rows in [design, *(design[block::6] for block in range(6))]:
@@ -171,3 +166,8 @@ def test_idle_child_of_an_active_parent_is_cleared():
     results = [screened(lambda on, child: 20 * on, seed, space) for seed in range(40)]
     assert all(each["on"].p < 0.001 for each in results)
     assert np.mean([each["child"].p < 0.05 for each in results]) <= 0.125
+
+
+def test_a_few_equal_differences_support_no_interval():
+    assert mean_interval(np.ones(4)) == (-np.inf, np.inf)
+    assert mean_interval(np.ones(6)) == (1, 1)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from doetune.goals import Maximize, Minimize, Target
     from doetune.space import Choice, Int, Real, Space
     from doetune.strategies import Adaptive, ConvexSearch, ParamILS, Random, SecondOrder, ThreePhase
+    from doetune.study.modelling.model import Model
+    from doetune.study.modelling.start import model
     from doetune.study.result import Result
     from doetune.study.tune import load, tune
     from doetune.study.validation import Gain
@@ -33,6 +35,8 @@ _HOMES = {
     "goals": ["Maximize", "Minimize", "Target"],
     "space": ["Choice", "Int", "Real", "Space"],
     "strategies": ["Adaptive", "ConvexSearch", "ParamILS", "Random", "SecondOrder", "ThreePhase"],
+    "study.modelling.model": ["Model"],
+    "study.modelling.start": ["model"],
     "study.result": ["Result"],
     "study.tune": ["load", "tune"],
     "study.validation": ["Gain"],
@@ -54,6 +58,7 @@ __all__ = [
     "Int",
     "Maximize",
     "Minimize",
+    "Model",
     "Optimum",
     "ParamILS",
     "Random",
@@ -69,6 +74,7 @@ __all__ = [
     "design",
     "fit",
     "load",
+    "model",
     "optimize",
     "read_best_known",
     "read_space",

@@ -1,7 +1,8 @@
 """What is wanted of a response, and how desirable each of its values is."""
 
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Self, TypeAlias
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -112,6 +113,28 @@ class Target:
 
 
 Goal: TypeAlias = Minimize | Maximize | Target
+
+
+def goal_to_json(goal: Goal) -> dict[str, Any]:
+    return {"goal": type(goal).__name__.lower(), **asdict(goal)}
+
+
+def goal_from_json(data: dict[str, Any]) -> Goal:
+    kinds: dict[str, Any] = {"minimize": Minimize, "maximize": Maximize, "target": Target}
+    goal: Goal = kinds[data["goal"]](**{key: data[key] for key in data if key != "goal"})
+    return goal
+
+
+def check_goals(goals: object) -> dict[str, Goal]:
+    named = isinstance(goals, Mapping) and all(isinstance(name, str) and name for name in goals)
+    if (
+        not isinstance(goals, Mapping)
+        or not named
+        or not goals
+        or not all(isinstance(each, Goal) for each in goals.values())
+    ):
+        raise SpecError(f'goals must look like {{"gap": dt.Minimize()}}, not {goals!r}.')
+    return dict(goals)
 
 
 def desirability(ramps: Floats, weights: Floats) -> Floats:

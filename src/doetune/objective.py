@@ -22,7 +22,8 @@ class Objective:
     """What the search, the answer, the gain and the report all judge settings by.
 
     A *cost* is a run's response with the sign that makes lower better, or the price of its failure.
-    `response` is None when the user named no goal, and the target's own response is meant.
+    `response` is None when the user named no goal, and the target's own response is meant. With
+    `several`, as in a model study, that is the first of its responses.
     """
 
     response: str | None = None
@@ -30,6 +31,7 @@ class Objective:
     aggregate: Aggregate = "mean"
     failure_cost: float | None = None
     timeout: float | None = None
+    several: bool = False
 
     @classmethod
     def from_goals(
@@ -70,6 +72,8 @@ class Objective:
         own = [name for name in outcome.responses if name not in TIME_RESPONSES]
         if not own or (BARE_RESPONSE in own and so_far in (None, BARE_RESPONSE)):
             return BARE_RESPONSE
+        if self.several:
+            return so_far or own[0]
         if len(own) > 1:
             raise SpecError(
                 f"The target returns the responses {', '.join(map(repr, own))}. Say which one to "

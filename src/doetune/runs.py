@@ -22,6 +22,7 @@ class Proposal:
     """A call to make. `instance` is a position in the study's list of instances.
 
     With a `cap`, the run may be cut off when the time that is tuned reaches so many seconds.
+    `generated` holds the features and the seed for an instance that is a generator.
     """
 
     config: Config
@@ -29,6 +30,7 @@ class Proposal:
     seed: int
     phase: Phase
     cap: float | None = None
+    generated: tuple[Config, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,3 +83,7 @@ class Run:
     def sound(self) -> bool:
         """Whether it ran without a fault, to its end or to its cap."""
         return self.ok or self.capped
+
+
+def generated_name(features: Config, seed: int) -> str:
+    return ",".join([*(f"{name}={value}" for name, value in features.items()), f"seed={seed}"])

@@ -25,7 +25,7 @@ app = App(
 
 @app.command(sort_key=0)
 def demo(
-    problem: Literal["tsp", "qap"] = "tsp",
+    problem: Literal["tsp", "qap", "acs"] = "tsp",
     /,
     *,
     instances: Path | None = None,
@@ -37,13 +37,13 @@ def demo(
     seed: int = 1,
     json: bool = False,
 ) -> int:
-    """Tune a bundled heuristic, to see what doetune does.
+    """Tune or model a bundled heuristic, to see what doetune does.
 
     Parameters
     ----------
     problem
-        Iterated local search for the travelling salesman, or annealing with tabu search for the
-        quadratic assignment problem.
+        Tune iterated local search for the travelling salesman, or annealing with tabu search for
+        the quadratic assignment problem; or model the quality and time of Ant Colony System.
     instances
         A folder of TSPLIB or QAPLIB files, in place of generated instances.
     best_known
@@ -140,6 +140,65 @@ def tune(
     )
 
 
+@app.command(sort_key=3.3)
+def model(
+    study: Path = STUDY,
+    /,
+    *,
+    out: Path | None = None,
+    budget: str | None = None,
+    workers: int | None = None,
+    seed: int | None = None,
+    dry_run: bool = False,
+    keep_runs: bool = False,
+    json: bool = False,
+) -> int:
+    """Model the responses in the parameters and the instances' features. It resumes as tune does.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    out
+        The folder for the store and the report. By default the study file's.
+    budget
+        Runs, in place of the file's.
+    workers
+        Parallel runs, in place of the file's.
+    seed
+        The seed, in place of the file's.
+    dry_run
+        Show the design and its power, and run nothing.
+    keep_runs
+        Keep the stored runs although the target has changed.
+    json
+        Print only the overall settings, their predictions and the number of runs, as JSON.
+    """
+    from doetune.cli.modelling import run_model
+
+    return run_model(
+        study, out, keep_runs, json, dry_run, budget=budget, workers=workers, seed=seed
+    )
+
+
+@app.command(sort_key=3.6)
+def recommend(folder: Path, /, *features: str, json: bool = False) -> None:
+    """Print the best settings for an instance, with predictions, from a stored model study.
+
+    Parameters
+    ----------
+    folder
+        The folder of the store.
+    features
+        NAME=VALUE for each feature, or an instance of the study's table. Without, overall settings.
+    json
+        Print them as JSON.
+    """
+    from doetune.cli.modelling import recommend
+
+    recommend(folder, features, json)
+
+
 @app.command(sort_key=4)
 def status(folder: Path = HERE, /) -> None:
     """Show how far a study has come, and its answer so far.
@@ -172,9 +231,13 @@ def report(folder: Path = HERE, /, *, out: Path | None = None) -> None:
 
 @app.command(sort_key=6)
 def export(
-    folder: Path = HERE, /, *, space: Literal["study", "irace", "pcs"] | None = None
+    folder: Path = HERE,
+    /,
+    *,
+    space: Literal["study", "irace", "pcs"] | None = None,
+    model: bool = False,
 ) -> None:
-    """Print the runs of a study as CSV, or the space that its screening narrowed.
+    """Print the runs of a study as CSV, the space that its screening narrowed, or its models.
 
     Parameters
     ----------
@@ -182,10 +245,15 @@ def export(
         The folder of the store.
     space
         Print the narrowed space, as a study file, an irace parameter file or a PCS file.
+    model
+        Print a model study's surfaces as JSON.
     """
-    from doetune.cli.reading import export_runs, export_space
+    from doetune.cli.reading import export_model, export_runs, export_space
 
-    export_space(folder, space) if space else export_runs(folder)
+    if space:
+        export_space(folder, space)
+    else:
+        (export_model if model else export_runs)(folder)
 
 
 @app.command(sort_key=7)

@@ -8,7 +8,7 @@ from typing import Any
 from doetune.cli.tuning import run_and_report
 from doetune.errors import SpecError
 from doetune.goals import Minimize
-from doetune.study.plan import available_cores, make_plan
+from doetune.study.plan import Plan, available_cores, make_plan
 from doetune.text import printable, some
 
 TABLE_NAME = "optima.csv"
@@ -31,6 +31,15 @@ def _known(instances: list[Any], folder: Path, table: Path | None) -> dict[str, 
     return known
 
 
+def _acs_plan(options: dict[str, Any]) -> Plan:
+    from doetune.problems import acs_demo as demo
+    from doetune.study.modelling.options import Options
+    from doetune.study.modelling.start import make_model_plan
+
+    study = demo.target, demo.SPACE, demo.SMALL_FEATURES, demo.generate, Options()
+    return make_model_plan(*study, goals=demo.GOALS, limits=demo.SMALL_LIMITS, **options)
+
+
 def run_demo(
     problem: str,
     folder: Path | None,
@@ -39,6 +48,12 @@ def run_demo(
     as_json: bool,
     options: dict[str, Any],
 ) -> int:
+    if options["workers"] is None:
+        options["workers"] = available_cores()
+    if problem == "acs":
+        if folder or table or options.pop("strategy") != "adaptive":
+            raise SpecError("The acs demo generates its instances and has no strategy to choose.")
+        return run_and_report(_acs_plan(options), out, False, as_json)
     demo: Any
     if problem == "tsp":
         from doetune.problems import tsp_demo as demo
@@ -46,8 +61,6 @@ def run_demo(
         from doetune.problems import qap_demo as demo
     if table and not folder:
         raise SpecError("--best-known goes with --instances. Name their folder too.")
-    if options["workers"] is None:
-        options["workers"] = available_cores()
     instances = demo.instances_in(folder) if folder else demo.generated_instances()
     if folder and (known := _known(instances, folder, table)):
         instances = [each for each in instances if each.name in known]

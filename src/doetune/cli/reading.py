@@ -1,22 +1,33 @@
 """The commands that read a store. They work on a study that is still running."""
 
+import json
 import os
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from doetune.errors import SpecError
 from doetune.formats.runs_csv import write_csv
 from doetune.report.document import REPORT_NAME, check_replaceable
-from doetune.store.database import is_in_use, read, store_file
-from doetune.study.result import Result
+from doetune.store.database import is_in_use, store_file
+from doetune.study.tune import load
 from doetune.study.wording import command_of
 from doetune.text import duration, printable
 
+if TYPE_CHECKING:
+    from doetune.study.modelling.model import Model
 
-def _open(place: Path) -> tuple[Path, Result]:
+
+def _open(place: Path) -> tuple[Path, Any]:
     path = store_file(place.parent if place.suffix == ".toml" and os.path.isfile(place) else place)
-    return path, Result(read(path))
+    return path, load(path)
+
+
+def open_model(place: Path) -> "Model":
+    path, model = _open(place)
+    if model.record.setup.model is None:
+        raise SpecError(f"{path} holds a tuning study, which has no model. Run `doetune model`.")
+    return cast("Model", model)
 
 
 def report_beside(store: Path) -> Path:
@@ -62,9 +73,15 @@ def export_space(place: Path, form: Literal["study", "irace", "pcs"]) -> None:
     from doetune.formats.study_file import read_space, study_file
 
     result, study = _open(place)[1], study_file(place)
+    if result.record.setup.model is not None:
+        raise SpecError("A model study narrows no ranges. --model exports its models.")
     command = command_of(result.record.setup)
     own = study.suffix == ".toml" and os.path.isfile(study)
     if form == "study" and own and read_space(study) == result.space:
         sys.stdout.write(narrowed_study(study, result.narrowed))
     else:
         sys.stdout.write(space_text(result.narrowed, form, command.flags if command else None))
+
+
+def export_model(place: Path) -> None:
+    print(json.dumps(open_model(place).to_json()))

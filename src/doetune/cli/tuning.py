@@ -19,8 +19,8 @@ from doetune.report.document import REPORT_NAME
 from doetune.runs import Outcome, Proposal, Run
 from doetune.store.database import FILE_NAME
 from doetune.study.plan import Plan, make_plan
-from doetune.study.result import Result
 from doetune.study.session import run_plan
+from doetune.study.tune import result_of
 from doetune.study.wording import describe_run
 from doetune.text import printable
 
@@ -48,7 +48,7 @@ def run_study(
 def run_and_report(plan: Plan, out: Path, keep_runs: bool, as_json: bool) -> int:
     store = (out / FILE_NAME).absolute()
     report = report_beside(store)
-    result = run_plan(plan, store, progress=True, keep_runs=keep_runs)
+    result = result_of(run_plan(plan, store, progress=True, keep_runs=keep_runs))
     print(_as_json(result) if as_json else result.summary(), flush=True)
     if not result.finished:
         print("\nInterrupted. The same command goes on from here.", file=sys.stderr)
@@ -58,8 +58,12 @@ def run_and_report(plan: Plan, out: Path, keep_runs: bool, as_json: bool) -> int
     return 0
 
 
-def _as_json(result: Result) -> str:
+def _as_json(result: Any) -> str:
     """JSON has neither NaN nor infinity, so a figure that cannot be given is null."""
+    if result.record.setup.model is not None:
+        from doetune.cli.modelling import recommendation_json
+
+        return json.dumps(recommendation_json(result.overall) | {"runs": len(result.made)})
     gain = result.gain and {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in asdict(result.gain).items()

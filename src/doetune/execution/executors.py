@@ -1,17 +1,20 @@
 """Executors take calls and give back outcomes, in whatever order they finish."""
 
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from doetune.errors import SpecError, TargetError
 from doetune.execution.command import Command
 from doetune.execution.function import Function, PackedFunction, call
 from doetune.execution.processes import start_helper
-from doetune.runs import Outcome, Proposal
+from doetune.runs import Config, Outcome, Proposal
+
+# Makes an instance from its features and a seed, outside any run's time and limits.
+Generate: TypeAlias = Callable[[Config, int], Any] | None
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,11 @@ class InProcess:
 
     workers = 1
 
-    def __init__(self, function: Function, instances: Sequence[Any], goal: str | None) -> None:
+    def __init__(
+        self, function: Function, instances: Sequence[Any], goal: str | None, generate: Generate
+    ) -> None:
         self._function, self._instances, self._goal = function, instances, goal
+        self._generate = generate
         self._waiting: list[tuple[int, Proposal]] = []
 
     def submit(self, number: int, proposal: Proposal) -> None:
@@ -50,6 +56,8 @@ class InProcess:
     def collect(self, timeout: float) -> dict[int, Outcome]:
         number, proposal = self._waiting.pop()
         instance = self._instances[proposal.instance]
+        if proposal.generated and self._generate:
+            instance = self._generate(*proposal.generated)
         return {number: call(self._function, proposal.config, instance, proposal.seed, self._goal)}
 
     def close(self) -> None:
@@ -66,8 +74,9 @@ class Wardens:
         goal: str | None,
         limits: Limits,
         workers: int,
+        generate: Generate,
     ) -> None:
-        self.workers = workers
+        self.workers, self._generate = workers, generate
         self._brief = (target, limits, goal)
         self._instances = instances if isinstance(target, Command) else range(len(instances))
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -78,6 +87,9 @@ class Wardens:
     def submit(self, number: int, proposal: Proposal) -> None:
         idle = next((each for each in self._connections if each not in self._busy), None)
         instance = self._instances[proposal.instance]
+        if proposal.generated and self._generate:
+            made = self._generate(*proposal.generated)
+            instance = str(made) if isinstance(self._brief[0], Command) else _pickled(made)
         messages: list[Any] = [(proposal.config, instance, proposal.seed, proposal.cap)]
         if idle is None:
             process, idle = start_helper("doetune.execution.warden", stdout=subprocess.DEVNULL)
@@ -116,10 +128,14 @@ class Wardens:
 
 def pack(function: Function, instances: Sequence[Any], folder: str | None) -> PackedFunction:
     """A function and its instances in a form that worker processes can load."""
+    return PackedFunction(_pickled((function, list(instances))), folder)
+
+
+def _pickled(thing: object) -> bytes:
     import cloudpickle
 
     try:
-        return PackedFunction(cloudpickle.dumps((function, list(instances))), folder)
+        return bytes(cloudpickle.dumps(thing))
     except Exception as error:
         raise SpecError(
             f"The target or an instance cannot be sent to a worker process ({error}). Open such "

@@ -117,5 +117,6 @@ def serve(connection: Connection) -> None:
     connection.send(None)
     while True:
         config, instance, seed = connection.recv()
-        outcome = call(function, config, instances[instance], seed, goal)
+        instance = pickle.loads(instance) if isinstance(instance, bytes) else instances[instance]
+        outcome = call(function, config, instance, seed, goal)
         connection.send((outcome, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))

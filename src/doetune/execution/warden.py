@@ -212,7 +212,9 @@ class Warden:
         self.loading = time.monotonic() - start
         return child, connection
 
-    def run_function(self, config: Config, instance: int, seed: int, cap: float | None) -> Outcome:
+    def run_function(
+        self, config: Config, instance: int | bytes, seed: int, cap: float | None
+    ) -> Outcome:
         child, connection = self.worker = self.worker or self.start_worker()
         child.streams, clock = (Stream(), Stream()), _Clock()
         with suppress(OSError):

@@ -9,7 +9,7 @@ from typing import Any
 
 from doetune.errors import SpecError, suggest
 from doetune.execution.command import BUILT_IN, Command, placeholders
-from doetune.formats.study_schema import StudyTable
+from doetune.formats.study_schema import ParameterTable, StudyTable
 from doetune.runs import TIME_RESPONSES
 from doetune.space import Choice, Space
 from doetune.text import spell
@@ -24,7 +24,7 @@ def build_command(table: StudyTable, space: Space, folder: str, timeout: float |
     command = Command(
         _words(target.command or ""),
         folder,
-        _flags(table, space),
+        _flags(table.parameters, space),
         patterns=_patterns(table),
         timeout=timeout,
         **options,
@@ -37,6 +37,23 @@ def build_command(table: StudyTable, space: Space, folder: str, timeout: float |
     if not {"value"} <= set(placeholders(command.params_line)) <= {"name", "value"}:
         raise SpecError('target.params_line: Use {name} and {value}, as in "{name} = {value}".')
     _check_program(command.words[0], folder)
+    return command
+
+
+def build_generator(
+    text: str | list[str], table: StudyTable, features: Space, folder: str
+) -> Command:
+    """The command that makes instances. It gets the features as the target gets parameters."""
+    try:
+        command = Command(_words(text), folder, _flags(table.features, features))
+        _check_placeholders(command, features)
+        _check_program(command.words[0], folder)
+        if "seed" not in command.placeholders:
+            raise SpecError(
+                "target.command: Instances of equal features would all be alike. Add {seed}."
+            )
+    except SpecError as error:
+        raise SpecError(str(error).replace("target.command", "instances.generator")) from None
     return command
 
 
@@ -80,9 +97,9 @@ def _check_program(program: str, folder: str) -> None:
     raise SpecError(f"target.command: There is no program {program!r} to run. {remedy}")
 
 
-def _flags(table: StudyTable, space: Space) -> dict[str, str | dict[str, str]]:
+def _flags(tables: dict[str, ParameterTable], space: Space) -> dict[str, str | dict[str, str]]:
     flags: dict[str, str | dict[str, str]] = {}
-    for name, entry in table.parameters.items():
+    for name, entry in tables.items():
         parameter, key = space[name], f"parameters.{name}"
         values = list(map(spell, parameter.values)) if isinstance(parameter, Choice) else []
         if len(set(values)) < len(values):

@@ -28,7 +28,7 @@ from doetune.strategies.base import Strategy
 MAX_BYTES = 10_000_000
 
 
-def _read(path: Path) -> StudyTable:
+def read_tables(path: Path) -> StudyTable:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise SpecError(f"It is over {MAX_BYTES // 10**6} MB. Give instances as patterns.")
@@ -49,7 +49,7 @@ def _read(path: Path) -> StudyTable:
 def read_space(path: str | os.PathLike[str]) -> Space:
     """The space of a study file."""
     with located(path):
-        return _space(_read(Path(path)))
+        return space_of(read_tables(Path(path)))
 
 
 def study_file(place: Path) -> Path:
@@ -59,43 +59,52 @@ def study_file(place: Path) -> Path:
 def read_factors(path: Path) -> tuple[Space, list[str], dict[str, Goal]]:
     """The space, the responses and their stated goals: all that needs no target."""
     with located(path):
-        table = _read(path)
-        return _space(table), list(table.responses), _stated_goals(table)
+        table = read_tables(path)
+        return space_of(table), list(table.responses), stated_goals(table)
+
+
+def running(table: StudyTable, folder: str) -> dict[str, Any]:
+    """The arguments that every kind of study takes."""
+    space, target = space_of(table), table.target
+    timeout = None if target.timeout is None else checks.seconds(target.timeout, "target.timeout")
+    if (target.command is None) == (target.function is None):
+        raise SpecError('target: Give either command = "..." or function = "module:name".')
+    runner: Any
+    if target.function is None:
+        runner = build_command(table, space, folder, timeout)
+    else:
+        runner = _function(table, target.function, folder)
+    arguments = {"target": runner, "space": space, "timeout": timeout, "folder": folder}
+    arguments |= table.model_dump(include={"budget", "seed", "workers"})
+    return arguments | {"memory_limit": target.memory_limit}
 
 
 def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
     """The arguments for planning the study. It and `own_files` are never instances."""
     folder = str(path.resolve().parent)
-    table = _read(path)
-    space, target = _space(table), table.target
-    timeout = None if target.timeout is None else checks.seconds(target.timeout, "target.timeout")
+    table = read_tables(path)
+    if table.features or table.model.model_fields_set:
+        raise SpecError("It describes a model study. Run it with `doetune model`.")
     train: list[Any] = [""]
     test = None
     if table.instances:
+        if table.instances.train is None:
+            raise SpecError('instances.train: This is missing. Add train = "train/*".')
+        for key in table.instances.model_fields_set - {"train", "test", "files", "best_known"}:
+            raise SpecError(f"instances.{key}: This is for `doetune model`. Remove it.")
         ours = {str(path.resolve()), *own_files}
         ours.add(os.path.abspath(os.path.join(folder, table.instances.best_known or "")))
         train, test = (_instances(table.instances, key, folder, ours) for key in ("train", "test"))
-    if (target.command is None) == (target.function is None):
-        raise SpecError('target: Give either command = "..." or function = "module:name".')
-    goals = _goals(table)
-    runner: Any
-    if target.function is None:
-        runner = build_command(table, space, folder, timeout)
-        check_instances(runner, [*train, *(test or [])] if table.instances else None)
-    else:
-        runner = _function(table, target.function, folder)
-    return {
-        "target": runner,
-        "space": space,
+    goals, arguments = _goals(table), running(table, folder)
+    if table.target.function is None:
+        check_instances(arguments["target"], [*train, *(test or [])] if table.instances else None)
+    return arguments | {
         "instances": train,
         "test_instances": test or None,
         "goals": goals,
-        "timeout": timeout,
-        "folder": folder,
-        **target.model_dump(include={"memory_limit", "deterministic"}),
         "strategy": _strategy(table),
         "best_known": _best_known(table, folder),
-        **table.model_dump(include={"budget", "seed", "workers"}),
+        "deterministic": table.target.deterministic,
         **table.model_dump(include={"aggregate", "failure_cost"}),
     }
 
@@ -114,12 +123,12 @@ def _best_known(table: StudyTable, folder: str) -> dict[str, float] | None:
         return read_best_known(Path(folder, table.instances.best_known))
 
 
-def _space(table: StudyTable) -> Space:
+def space_of(table: StudyTable, key: str = "parameters") -> Space:
     parameters = {}
-    for name, each in table.parameters.items():
-        with located(f"parameters.{name}"):
+    for name, each in getattr(table, key).items():
+        with located(f"{key}.{name}"):
             parameters[name] = _parameter(each)
-    return Space(parameters, table.forbidden)
+    return Space(parameters, table.forbidden if key == "parameters" else ())
 
 
 def _parameter(table: ParameterTable) -> Parameter:
@@ -147,19 +156,19 @@ def _goal(table: ResponseTable) -> Goal:
     return Maximize(**options) if table.goal == "maximize" else Minimize(**options)
 
 
-def _stated_goals(table: StudyTable) -> dict[str, Goal]:
+def stated_goals(table: StudyTable) -> dict[str, Goal]:
     if "" in table.responses:
         raise SpecError("responses: One has an empty name. Write [responses.NAME].")
     goals = {}
     for name, each in table.responses.items():
-        if each.model_fields_set - {"pattern"}:
+        if each.model_fields_set - {"pattern", "within"}:
             with located(f"responses.{name}"):
                 goals[name] = _goal(each)
     return goals
 
 
 def _goals(table: StudyTable) -> dict[str, Goal] | None:
-    goals = _stated_goals(table) or dict.fromkeys(table.responses, Minimize())
+    goals = stated_goals(table) or dict.fromkeys(table.responses, Minimize())
     if len(goals) > 1:
         raise SpecError(
             f"responses: One response is tuned, and it could be any of {', '.join(goals)}. "
@@ -210,10 +219,14 @@ def _function(table: StudyTable, name: str, folder: str) -> Function:
         raise SpecError(
             f"{keys[0]}: This is for commands, and the target is a function. Remove it."
         )
+    return load_function(name, "target.function", folder)
+
+
+def load_function(name: str, key: str, folder: str) -> Function:
     module = name.partition(":")[0]
     if module in sys.stdlib_module_names and os.path.isfile(os.path.join(folder, f"{module}.py")):
         raise SpecError(
-            f"target.function: {module}.py has the name of one of Python's own modules. Rename it."
+            f"{key}: {module}.py has the name of one of Python's own modules. Rename it."
         )
     sys.path.insert(0, folder)
     try:
@@ -221,7 +234,7 @@ def _function(table: StudyTable, name: str, folder: str) -> Function:
             function: Function = resolve_name(name)
     except (Exception, SystemExit) as error:
         raise SpecError(
-            f"target.function: Cannot load {name!r}: {type(error).__name__}: {error}. "
+            f"{key}: Cannot load {name!r}: {type(error).__name__}: {error}. "
             'Write "module:name", where module.py lies beside the study file or is installed.'
         ) from None
     finally:

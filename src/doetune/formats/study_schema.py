@@ -30,6 +30,7 @@ class ResponseTable(_Table):
     ideal: float | list[float] | None = None
     limit: float | list[float] | None = None
     weight: float | None = None
+    within: list[float] | None = None
 
 
 class ParameterTable(_Table):
@@ -46,10 +47,24 @@ class ParameterTable(_Table):
 
 
 class InstancesTable(_Table):
-    train: str | list[Any]
+    train: str | list[Any] | None = None
     test: str | list[Any] | None = None
     files: bool = True
     best_known: str | None = None
+    table: str | None = None
+    test_table: str | None = None
+    generator: str | list[str] | None = None
+    generator_function: str | None = None
+    suffix: str = ""
+
+
+class ModelTable(_Table):
+    design: str | None = None
+    replicates: int | None = None
+    screen: bool | None = None
+    confirmation: int | None = None
+    repeats: int | None = None
+    runs_per_instance: int | None = None
 
 
 class StudyTable(_Table):
@@ -63,7 +78,9 @@ class StudyTable(_Table):
     target: TargetTable = TargetTable()
     responses: dict[str, ResponseTable] = {}
     parameters: dict[str, ParameterTable]
+    features: dict[str, ParameterTable] = {}
     instances: InstancesTable | None = None
+    model: ModelTable = ModelTable()
 
 
 _TABLES: dict[str, type[_Table]] = {
@@ -71,7 +88,9 @@ _TABLES: dict[str, type[_Table]] = {
     "[target]": TargetTable,
     "[responses.NAME]": ResponseTable,
     "[parameters.NAME]": ParameterTable,
+    "[features.NAME]": ParameterTable,
     "[instances]": InstancesTable,
+    "[model]": ModelTable,
 }
 _WANTED = {
     "string_type": "a text in quotes",
@@ -93,7 +112,7 @@ def validate(data: dict[str, Any]) -> StudyTable:
         for fault in error.errors():
             path = tuple(map(str, fault["loc"]))
             # Below the key come the alternatives of its type, and places in a list.
-            depth = {"responses": 3, "parameters": 3, "target": 2, "instances": 2}.get(path[0], 1)
+            depth = 3 if f"[{path[0]}.NAME]" in _TABLES else 2 if f"[{path[0]}]" in _TABLES else 1
             faults.setdefault(path[:depth], []).append(fault)
         lines = [f"{'.'.join(path)}: {_explain(path, each)}" for path, each in faults.items()]
         raise SpecError("\n".join(lines[:10])) from None
@@ -111,7 +130,7 @@ def _explain(path: tuple[str, ...], faults: list[Any]) -> str:
             return f"This key does not belong here. Move it to {' or '.join(homes)}."
         return f"This key is unknown. {suggest(key, table.model_fields)}"
     if fault["type"] == "missing":
-        examples = {"type": 'type = "real", "int" or "choice"', "train": 'train = "train/*"'}
+        examples = {"type": 'type = "real", "int" or "choice"'}
         return f"This is missing. Add {examples.get(key, 'a table [parameters.NAME]')}."
     if fault["type"] == "literal_error":
         annotation = table.model_fields[key].annotation
@@ -120,6 +139,6 @@ def _explain(path: tuple[str, ...], faults: list[Any]) -> str:
         return f"{found} is unknown. {suggest(fault['input'], known)}"
     alike = [each for each in faults if len(each["loc"]) == len(fault["loc"])]
     wanted = dict.fromkeys(_WANTED.get(each["type"], each["msg"]) for each in alike)
-    if "a table" in wanted and len(path) < 3 and path[0] in ("parameters", "responses"):
+    if "a table" in wanted and len(path) < 3 and f"[{path[0]}.NAME]" in _TABLES:
         return f"{found} is not a table of keys. Begin each entry with [{path[0]}.NAME]."
     return f"{found} is of the wrong kind. Write {' or '.join(wanted)}."

@@ -22,12 +22,13 @@ SPACE = dt.Space(
         "update": dt.Choice(UPDATES),
     }
 )
+GOALS = {"error": dt.Minimize(), "seconds": dt.Minimize()}
 FEATURES = dt.Space(
     {"size": dt.Int(335, 475, limits=(300, 510)), "stdev": dt.Real(20, 60, limits=(10, 70))}
 )
 
 # The ants and the candidate lists are shares of the size, so only the instances need to shrink.
-SMALL_SPACE = SPACE
+SMALL_LIMITS = {"error": (None, 4), "seconds": (None, 0.02)}
 SMALL_FEATURES = dt.Space(
     {"size": dt.Int(50, 110, limits=(35, 125)), "stdev": dt.Real(20, 60, limits=(10, 70))}
 )

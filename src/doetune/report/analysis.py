@@ -91,6 +91,10 @@ def _model_text(fit: Fit) -> str:
     if shown := [f"{name} {value:.3f}" for name, value in figures.items() if value == value]:
         spread = f"; residual deviation {number(fit.residual_sd)}" * bool(fit.df_residual)
         lines.append(f"{', '.join(shown)}{spread}.")
+    if ratio := fit.experiment.ratio:
+        lines.append(
+            f"Instances of equal features add {ratio / (1 + ratio):.0%} of a run's variance."
+        )
     if fit.removed:
         lines.append(f"Removed as not significant: {some(fit.removed)}.")
     return "\n".join(lines)
@@ -200,6 +204,10 @@ def fit_section(fit: Fit, optimum: Optimum | None, pictures: Sequence[Pictures] 
         caption = f"Lenth's test of all effects; the 5% margin is {number(fit.lenth.margin)}:"
         parts.append(tabulate(fit.lenth.effects, caption))
     return Section(fit.response, parts)
+
+
+def brief_section(fit: Fit) -> Section:
+    return Section(f"Model of {fit.response}", [_model_text(fit), *doubts(fit)])
 
 
 def page_sections(fit: Fit, optimum: Optimum | None) -> list[Section]:

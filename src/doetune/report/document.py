@@ -42,6 +42,10 @@ class Pictures:
     caption: str
 
 
+class Verbatim(str):
+    """A text whose spaces and lines are kept."""
+
+
 Part: TypeAlias = str | Table | Pictures
 
 
@@ -77,6 +81,7 @@ def write_page(path: Path, template: str, **values: Any) -> Path:
     )
     templates.filters["svg"] = svg
     templates.tests["table"] = lambda part: isinstance(part, Table)
+    templates.tests["verbatim"] = lambda part: isinstance(part, Verbatim)
     templates.globals |= {"version": doetune.__version__, "zip": zip}
     page = printable(templates.get_template(template).render(**values))
     path = path / REPORT_NAME if os.path.isdir(path) else path

@@ -9,6 +9,7 @@ import numpy as np
 from doetune.runs import DEVIATION
 from doetune.space import Choice
 from doetune.study.result import ALPHA, Result
+from doetune.study.stored import StoredStudy
 from doetune.study.validation import Gain
 from doetune.surfaces.scores import group_means, renumber
 from doetune.text import counted, duration, number, p_value, some, spell
@@ -118,7 +119,7 @@ def parameter_rows(result: Result) -> list[ParameterRow]:
     return rows
 
 
-def failure_counts(result: Result) -> str:
+def failure_counts(result: StoredStudy) -> str:
     """How many runs failed and how, or nothing if none did."""
     counts = Counter(run.outcome.status for run in result.made if run.outcome and run.failed)
     kinds = ", ".join(f"{count} {status}" for status, count in counts.most_common())

@@ -66,6 +66,11 @@ class Space(Mapping[str, Parameter]):
     def __repr__(self) -> str:
         return f"Space({self._parameters!r}, forbidden={list(self.forbidden)!r})"
 
+    @property
+    def ruled(self) -> set[str]:
+        """The parameters that a forbidden combination names."""
+        return {name for ban in self._bans for name in ban.names}
+
     def dependants(self, name: str) -> set[str]:
         """The parameters whose being active depends on `name`, directly or not."""
         found = {name}

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 from doetune.objective import Objective
-from doetune.runs import Config, Run
+from doetune.runs import Config, Proposal, Run, generated_name
 from doetune.space import Space
 
 
@@ -16,6 +16,7 @@ class Instance:
     digest: str
     role: Literal["train", "held-out", "test"]
     best_known: float | None = None
+    features: Config | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Setup:
         The digest of each file that the command names, its program included.
     strategy
         The strategy's ``name`` and its ``options``.
+    model
+        For a model study, its ``features``, ``goals`` and ``limits``; only the first tie it.
     """
 
     space: Space
@@ -41,6 +44,17 @@ class Setup:
     seed: int
     deterministic: bool
     memory_limit: int | None
+    model: dict[str, Any] | None = None
+
+    def instance_name(self, call: Proposal) -> str | int | float:
+        return (
+            generated_name(*call.generated)
+            if call.generated
+            else self.instances[call.instance].name
+        )
+
+    def features_of(self, call: Proposal) -> Config:
+        return call.generated[0] if call.generated else self.instances[call.instance].features or {}
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
@@ -125,6 +139,12 @@ class Record:
     stages: list[Stage] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
+
+    def add(self, proposals: list[Proposal]) -> list[Run]:
+        stage, first = len(self.stages) - 1, len(self.runs)
+        runs = [Run(number, stage, each) for number, each in enumerate(proposals, start=first)]
+        self.runs += runs
+        return runs
 
     def truncate(self, count: int) -> None:
         """Forget the proposals from number `count` on."""

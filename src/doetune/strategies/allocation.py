@@ -7,7 +7,8 @@ import numpy as np
 from doetune.runs import Config, Phase, Proposal
 from doetune.strategies.base import History, draw_seed, setting_key
 
-RUNS_PER_INSTANCE = 14
+# All instances are used if each gets the first number of runs; else as many as get the second.
+LEAST_RUNS, RUNS_PER_INSTANCE = 8, 14
 FIRST_VISITS = 3
 MAX_INSTANCES = 250
 EVEN_SHARE = 0.25
@@ -38,7 +39,9 @@ class Allocation:
     def add_weighted(self, configs: list[Config], weights: dict[int, float], phase: Phase) -> None:
         """Give every instance within the budget's reach a few runs, and then runs by its weight."""
         history = self._history
-        reach = min(max(history.budget // RUNS_PER_INSTANCE, 1), MAX_INSTANCES)
+        every = LEAST_RUNS * len(history.instances) <= history.budget
+        reach = len(history.instances) if every else max(history.budget // RUNS_PER_INSTANCE, 1)
+        reach = min(reach, MAX_INSTANCES)
         instances = np.array(
             [each for at, each in enumerate(history.instances) if at < reach or self._visits[each]]
         )

@@ -145,10 +145,13 @@ def other_changes(old: Setup, new: Setup) -> list[str]:
     changes = list(_named_changes("parameter", old.space, new.space, detail=True))
     if not changes and list(old.space) != list(new.space):
         changes.append("the order of the parameters changed")
+    features = ((each.model or {}).get("features", {}) for each in (old, new))
+    changes += _named_changes("feature", *(each.get("parameters", {}) for each in features))
     changes += _instance_changes(old.instances, new.instances) or [
-        f"the best known value of {now.name!r} changed from {was.best_known} to {now.best_known}"
+        f"the {what} of {now.name!r} changed from {getattr(was, key)} to {getattr(now, key)}"
         for was, now in zip(old.instances, new.instances, strict=True)
-        if was.best_known != now.best_known
+        for key, what in [("best_known", "best known value"), ("features", "features")]
+        if getattr(was, key) != getattr(now, key)
     ]
     return changes + [
         f"{key} changed from {_show(before[key])} to {_show(after[key])}"

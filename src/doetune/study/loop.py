@@ -11,10 +11,10 @@ from doetune.errors import TargetError
 from doetune.execution.executors import Executor
 from doetune.runs import Outcome, Run
 from doetune.store.database import Store
-from doetune.store.record import Budget, Record
+from doetune.store.record import Record
 from doetune.study.deviation import with_deviation
 from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
-from doetune.study.planner import Planner
+from doetune.study.planner import Schedule
 from doetune.study.progress import Progress
 from doetune.study.wording import call_text, describe_run
 from doetune.text import duration
@@ -36,13 +36,13 @@ class Loop:
         record: Record,
         store: Store,
         executor: Executor,
-        budget: Budget,
+        planner: Schedule,
         progress: Progress,
         on_first_success: Callable[[], None],
     ) -> None:
         self.record, self.store, self.executor, self.progress = record, store, executor, progress
         self.on_first_success = on_first_success
-        self.planner = Planner(record, budget, executor.workers)
+        self.planner = planner
         self.watch = Watch(record.runs, self.planner.lag)
         # When each run in flight began, on the study's clock.
         self.flying: dict[int, float] = {}

@@ -8,7 +8,7 @@ from typing import Any
 from doetune import checks
 from doetune.errors import SpecError
 from doetune.execution.command import Command
-from doetune.execution.executors import Executor, InProcess, Limits, Wardens, pack
+from doetune.execution.executors import Executor, Generate, InProcess, Limits, Wardens, pack
 from doetune.execution.function import Function
 from doetune.goals import Goal
 from doetune.objective import Aggregate, Objective
@@ -33,16 +33,24 @@ class Plan:
     budget: Budget
     workers: int
     folder: str | None
+    generate: Generate = None
 
     def executor(self) -> Executor:
         goal = self.setup.objective.response
         limits = Limits(self.setup.objective.timeout, self.setup.memory_limit)
         if isinstance(self.target, Command):
-            return Wardens(self.target, list(map(str, self.instances)), goal, limits, self.workers)
+            return Wardens(
+                self.target,
+                list(map(str, self.instances)),
+                goal,
+                limits,
+                self.workers,
+                self.generate,
+            )
         if self.workers == 1 and limits == Limits() and self.folder is None:
-            return InProcess(self.target, self.instances, goal)
+            return InProcess(self.target, self.instances, goal, self.generate)
         packed = pack(self.target, self.instances, self.folder)
-        return Wardens(packed, self.instances, goal, limits, self.workers)
+        return Wardens(packed, self.instances, goal, limits, self.workers, self.generate)
 
 
 def available_cores() -> int:
@@ -91,7 +99,7 @@ def make_plan(
     memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
     objective = Objective.from_goals(goals, aggregate, failure_cost, limit)
     seed, chosen = checks.whole(seed, "seed", least=0), describe_strategy(strategy)
-    allowance, workers = read_budget(budget), _check_workers(workers, objective)
+    allowance, workers = read_budget(budget), check_workers(workers, [objective.response])
     if isinstance(target, Command):
         described = {"command": asdict(target)}
         files = {name: file_digest(path) for name, path in command_files(target).items()}
@@ -115,9 +123,9 @@ def make_plan(
     return Plan(setup, target, train + test, allowance, workers, folder)
 
 
-def _check_workers(workers: int, objective: Objective) -> int:
+def check_workers(workers: int, responses: Iterable[str | None]) -> int:
     workers = checks.whole(workers, "workers", least=1)
-    if objective.response == "wall_seconds" and workers > (cores := available_cores()):
+    if "wall_seconds" in responses and workers > (cores := available_cores()):
         raise SpecError(
             f"workers is {workers}, but there are {cores} cores, so runs would wait for each other "
             f"and their wall times would be wrong. Use at most {cores}, or tune cpu_seconds."

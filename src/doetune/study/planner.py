@@ -4,7 +4,7 @@ import math
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -53,6 +53,22 @@ def recommend(record: Record) -> Config:
     """The best settings by the runs so far, of which one must have succeeded."""
     with one_thread():
         return strategy_of(record).recommend(history_of(record))
+
+
+class Schedule(Protocol):
+    """What the loop asks of a planner. `Planner` says what each member means."""
+
+    lag: int
+    stage: Stage
+
+    @property
+    def out_of_time(self) -> bool: ...
+
+    def total(self, finished: int) -> int: ...
+
+    def limit(self, finished: int) -> int: ...
+
+    def extend(self, finished: int) -> list[Run]: ...
 
 
 class Planner:
@@ -119,7 +135,7 @@ class Planner:
                 if finished < count - self._blind:
                     return []
                 if proposals := self._search(limit):
-                    return self._add(proposals)
+                    return record.add(proposals)
                 self._exhausted = True
             if finished < count or not any(run.ok for run in record.runs):
                 return []
@@ -127,7 +143,7 @@ class Planner:
             stage.answer, stage.answered_at = previous or self._answer(), count
         proposals = self._validation(self.total(finished) - count)
         stage.finished = not proposals and finished == count
-        return self._add(proposals)
+        return record.add(proposals)
 
     def _search(self, limit: int) -> list[Proposal]:
         record, count = self.record, len(self.record.runs)
@@ -173,9 +189,3 @@ class Planner:
         if self.stage.budget.seconds is not None:
             room = 2 * min(room // 2, 500)
         return propose_validation(record.setup, answer, earlier, len(record.runs), room)
-
-    def _add(self, proposals: list[Proposal]) -> list[Run]:
-        stage, first = len(self.record.stages) - 1, len(self.record.runs)
-        runs = [Run(number, stage, each) for number, each in enumerate(proposals, start=first)]
-        self.record.runs += runs
-        return runs

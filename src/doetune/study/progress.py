@@ -34,6 +34,11 @@ class Progress:
         """Say something that the user must see even without progress."""
         print(printable(text), file=sys.stderr, flush=True)
 
+    def tell(self, text: str) -> None:
+        """Say something that belongs to the progress."""
+        if self._shown:
+            self.notice(text)
+
     def warn(self, text: str) -> None:
         if not self._silent:
             self.notice(text)

@@ -4,16 +4,14 @@ import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from doetune.errors import StoreError
-from doetune.runs import TIME_RESPONSES, Config
+from doetune.runs import Config
 from doetune.space import Space
-from doetune.store.record import Record
 from doetune.strategies.base import observe
-from doetune.study.planner import objective_of, one_thread, recommend
+from doetune.study.planner import one_thread, recommend
+from doetune.study.stored import StoredStudy
 from doetune.study.validation import Gain, Pairs, measure_gain, pair_up
 from doetune.surfaces.pooled import Observations
 from doetune.surfaces.screening import Effect, screen
@@ -25,22 +23,8 @@ ALPHA = 0.05
 MAX_SCREENED = 5000
 
 
-class Result:
+class Result(StoredStudy):
     """What a study found: `best`, `gain`, `effects` and `runs`."""
-
-    def __init__(self, record: Record) -> None:
-        self.record = record
-        self.space = record.setup.space
-        self.objective = objective_of(record)
-        self.made = [run for run in record.runs if run.outcome]
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    @property
-    def finished(self) -> bool:
-        """Whether the study has used its budget."""
-        return self.record.stages[-1].finished
 
     @cached_property
     def best(self) -> Config:
@@ -104,50 +88,6 @@ class Result:
                 '"exploration" or a "three-phase" one, run to the end of its screening.'
             )
         return narrowed(self.space, ranges)
-
-    @cached_property
-    def columns(self) -> dict[str, list[Any]]:
-        """The table of runs as plain lists, with None for what is inactive or missing."""
-        runs, instances = self.made, self.record.setup.instances
-        outcomes = [run.outcome for run in runs if run.outcome]
-        costs = self.objective.costs(runs) if self.record.state.response else np.zeros(0)
-        about: dict[str, list[Any]] = {
-            "instance": [instances[run.call.instance].name for run in runs],
-            "seed": [run.call.seed for run in runs],
-            "phase": [run.call.phase for run in runs],
-            "status": [outcome.status for outcome in outcomes],
-        }
-        extra: dict[str, list[Any]] = {
-            "objective": (self.objective.sign * costs).tolist() or [None] * len(runs),
-            "stage": [run.stage + 1 for run in runs],
-            "control": [run.control is not None for run in runs],
-            "host": [outcome.host for outcome in outcomes],
-            "message": [outcome.message for outcome in outcomes],
-            "output": [outcome.output for outcome in outcomes],
-        }
-        seen = [name for outcome in outcomes for name in outcome.responses]
-        names = dict.fromkeys([self.objective.response or "", *seen])
-        responses = {
-            f"{name} (response)" if name in about else name: [
-                outcome.responses.get(name) for outcome in outcomes
-            ]
-            for name in sorted(names, key=TIME_RESPONSES.__contains__)
-        }
-        parameters = {
-            f"{name} (parameter)" if name in about | responses else name: [
-                run.call.config.get(name) for run in runs
-            ]
-            for name in self.space
-        }
-        table = parameters | about | responses
-        return table | {f"{n} (run)" if n in table else n: values for n, values in extra.items()}
-
-    @cached_property
-    def runs(self) -> "pd.DataFrame":
-        """A row for each run: parameters, `instance`, `seed`, `phase`, `status`, responses."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns, index=pd.Index([r.number for r in self.made], name="run"))
 
     def summary(self) -> str:
         """The answer, the gain and the effects, as text."""

@@ -16,16 +16,16 @@ from doetune.store.record import Record, Setup, State
 from doetune.study.identity import command_files, file_names, other_changes, target_changes
 from doetune.study.loop import Loop
 from doetune.study.plan import Plan
+from doetune.study.planner import Planner, Schedule
 from doetune.study.progress import Progress
-from doetune.study.result import Result
 
 SHOWN_CHANGES = 8
 
 
 def run_plan(
     plan: Plan, path: Path | None, *, progress: bool | None, keep_runs: bool = False
-) -> Result:
-    """Run the study at `path`, or in a temporary store. Ctrl-C gives the result so far."""
+) -> Record:
+    """Run the study at `path`, or in a temporary store. Ctrl-C gives the record so far."""
     temporary, executor = path is None, plan.executor()
     path = path or _temporary_store()
     record: Record | None = None
@@ -43,7 +43,8 @@ def run_plan(
             # Until a store has been named, no one could find it after a loss of power.
             store.survive_power_loss(not temporary)
             record = _resume(store, plan, keep_runs)
-            Loop(record, store, executor, plan.budget, display, _OutputFinder(record, plan)).run()
+            planner = _planner(record, plan, display)
+            Loop(record, store, executor, planner, display, _OutputFinder(record, plan)).run()
     except KeyboardInterrupt:
         if record is None or not any(run.ok for run in record.runs):
             raise
@@ -52,7 +53,15 @@ def run_plan(
             display.notice(f"The study stopped early. To go on, pass store={str(path)!r}.")
         elif temporary:
             shutil.rmtree(path.parent, ignore_errors=True)
-    return Result(record)
+    return record
+
+
+def _planner(record: Record, plan: Plan, display: Progress) -> Schedule:
+    if record.setup.model is None:
+        return Planner(record, plan.budget, plan.workers)
+    from doetune.study.modelling.planner import ModelPlanner
+
+    return ModelPlanner(record, plan.budget, plan.workers, display.tell)
 
 
 def _temporary_store() -> Path:
@@ -110,7 +119,7 @@ def _follow(old: Setup, new: Setup) -> Setup:
     files = old.files | {name: digest for name, digest in new.files.items() if name not in outputs}
     pairs = zip(old.instances, new.instances, strict=True)
     instances = [replace(was, name=now.name) for was, now in pairs]
-    return replace(old, target=new.target, files=files, instances=instances)
+    return replace(old, target=new.target, files=files, instances=instances, model=new.model)
 
 
 class _OutputFinder:

@@ -9,6 +9,7 @@ from doetune.goals import Goal
 from doetune.objective import Aggregate
 from doetune.space import Space
 from doetune.store.database import read, store_file
+from doetune.store.record import Record
 from doetune.strategies.base import Strategy
 from doetune.study.deviation import BestKnown
 from doetune.study.plan import make_plan
@@ -97,9 +98,17 @@ def tune(
         memory_limit=memory_limit,
     )
     path = None if store is None else store_file(store)
-    return run_plan(plan, path, progress=progress, keep_runs=keep_runs)
+    return Result(run_plan(plan, path, progress=progress, keep_runs=keep_runs))
 
 
-def load(store: str | os.PathLike[str]) -> Result:
-    """The result of a stored study, which may be unfinished or still running."""
-    return Result(read(store_file(store)))
+def load(store: str | os.PathLike[str]) -> Any:
+    """The `Result` or `Model` of a stored study, which may be unfinished or still running."""
+    return result_of(read(store_file(store)))
+
+
+def result_of(record: Record) -> Any:
+    if record.setup.model is None:
+        return Result(record)
+    from doetune.study.modelling.model import Model
+
+    return Model(record)

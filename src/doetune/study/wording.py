@@ -27,7 +27,7 @@ def settings_text(setup: Setup, config: Config) -> str:
 def call_text(setup: Setup, run: Run) -> str:
     """How to make a run again by hand."""
     call, command = run.call, command_of(setup)
-    instance = setup.instances[call.instance].name
+    instance = setup.instance_name(call)
     if command:
         return command.shell_line(call.config, str(instance), call.seed)
     return f"{setup.target['function']}({call.config!r}, {instance!r}, {call.seed})"

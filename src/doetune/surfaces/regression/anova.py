@@ -9,7 +9,12 @@ from doetune.space.parameters import Floats
 from doetune.surfaces.regression.experiment import Experiment, order_of
 from doetune.surfaces.regression.least_squares import BLOCK, Basis, Regression, f_test
 
-ORDER_NAMES = {(1, False): "linear", (2, True): "quadratic", (3, True): "cubic"}
+ORDER_NAMES = {
+    (1, False): "linear",
+    (2, True): "quadratic",
+    (3, True): "cubic",
+    (4, True): "quartic",
+}
 
 
 class Source(NamedTuple):
@@ -55,7 +60,9 @@ def by_term(fit: Regression) -> list[tuple[str, Source]]:
     rows = [("Model", source(float((fit.projections[1:] ** 2).sum()), len(fit.inner) - 1, against))]
     for owner, squares in fit.partial_squares().items():
         name = basis.experiment.block_name if owner == BLOCK else basis.model.names[owner]
-        rows.append((name, source(squares, len(basis.groups[owner]), against)))
+        freedom = int(basis.freedoms[(columns := basis.groups[owner])[0]])
+        error = fit.error * freedom / max(fit.freedom, 1), freedom
+        rows.append((name, source(squares, len(columns), error)))
     return [*rows, *_closing_rows(fit).items()]
 
 

@@ -14,6 +14,8 @@ from doetune.surfaces.scores import Bools, Ints, group_means
 
 # How much farther from the middle than any run a point may lie, in squared distance.
 REGION_SLACK = 1.15
+# Terms in the features alone leave this many instances to show how those vary.
+SPARE_INSTANCES = 3
 
 
 def order_of(term: Term) -> tuple[int, bool]:
@@ -23,13 +25,27 @@ def order_of(term: Term) -> tuple[int, bool]:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Coded rows and their blocks, which are numbered from 0 with none empty."""
+    """Coded rows and their blocks, which are numbered from 0 with none empty.
+
+    Attributes
+    ----------
+    groups, features
+        The instance of each row, numbered likewise, and the factors that describe instances.
+    ratio
+        The variance between instances of equal features, over that of the runs on one.
+    ignored
+        Factors that no chosen model holds.
+    """
 
     space: Space
     coded: Floats
     blocks: Ints
     block_name: str = "block"
     block_labels: tuple[Any, ...] = ()
+    groups: Ints | None = None
+    features: frozenset[str] = frozenset()
+    ratio: float = 0.0
+    ignored: frozenset[str] = frozenset()
 
     @cached_property
     def block_count(self) -> int:
@@ -56,17 +72,34 @@ class Experiment:
         return replace(plain, terms=tuple(sorted(plain.terms, key=order_of)), seen=seen)
 
     def supported(self, model: Polynomial) -> Polynomial:
-        """The model without the powers for which their factors have too few levels."""
-        return model.only(
+        """The model without the terms for which there are too few levels, or too few instances."""
+        kept = [
             at
             for at, term in enumerate(model.terms)
-            if all(len(self.levels[name]) > term.count(name) for name in term)
-        )
+            if all(len(self.levels[n]) > term.count(n) and n not in self.ignored for n in term)
+        ]
+        if self.groups is not None:
+            between = [at for at in kept if self.features.issuperset(model.terms[at])]
+            widths = np.cumsum(np.bincount(model.owners)[between])
+            crowded = np.array(between)[widths > self.groups.max() + 1 - SPARE_INSTANCES]
+            kept = [at for at in kept if at not in crowded or len(model.terms[at]) < 2]
+        return model.only(kept)
+
+    def whiten(self, columns: Floats) -> Floats:
+        """Rows less that share of their instance's mean which leaves their errors independent."""
+        if self.groups is None or not self.ratio:
+            return columns
+        sizes = np.bincount(self.groups)
+        sums = np.zeros((len(sizes), *columns.shape[1:]))
+        np.add.at(sums, self.groups, columns)
+        shares = (1 - (1 + self.ratio * sizes) ** -0.5) / sizes
+        return np.asarray(columns - (sums.T * shares).T[self.groups])
 
     @cached_property
     def cells(self) -> Ints:
-        """A number for each row, which its replicates in the same block share."""
-        rows = np.column_stack([self.blocks, np.nan_to_num(self.coded, nan=np.inf) + 0.0])
+        """A number for each row, which its replicates in that block or on that instance share."""
+        places = self.blocks if self.groups is None else self.groups
+        rows = np.column_stack([places, np.nan_to_num(self.coded, nan=np.inf) + 0.0])
         whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")
         return np.unique(whole.ravel(), return_inverse=True)[1]
 

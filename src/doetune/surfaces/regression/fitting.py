@@ -18,6 +18,7 @@ from doetune.surfaces.regression.experiment import Experiment
 from doetune.surfaces.regression.least_squares import Basis, Regression
 from doetune.surfaces.regression.surface import Fit
 from doetune.surfaces.regression.transform import Transform, box_cox, named_transform
+from doetune.surfaces.regression.variance import with_instance_variance
 from doetune.text import folded
 
 
@@ -111,28 +112,36 @@ def fit_experiment(
     transform: str | float = "auto",
     reduce: bool = True,
     alpha: float = 0.05,
+    power: int = 2,
 ) -> Fit:
     """Box-Cox on the widest model, then the choice of an order, then of terms."""
     automatic = isinstance(model, str) and model == "auto"
     given = None if transform == "auto" else named_transform(transform, observed, response)
     basis = (
-        selection.widest(experiment) if automatic else Basis(experiment, experiment.model(model))
+        selection.widest(experiment, power)
+        if automatic
+        else Basis(experiment, experiment.model(model))
     )
     judge = selection.for_box_cox(basis) if automatic else basis
     powers = box_cox(judge, observed, doubtful=len(judge.parts) < len(basis.parts))
     scale = given or (powers.chosen if powers else Transform())
-    regression = Regression(basis, scale.forward(observed))
+    values = scale.forward(observed)
+
+    def regress(basis: Basis) -> Regression:
+        return Regression(with_instance_variance(basis, values), values)
+
+    regression = regress(basis)
     candidates, order = selection.fit_summary(regression), None
     if automatic and candidates:
         order = selection.highest_order(candidates, alpha)
         if (chosen := candidates[order].model).terms != basis.model.terms:
-            regression = Regression(Basis(experiment, chosen), regression.values)
+            regression = regress(Basis(experiment, chosen))
     whole, aliased = regression, regression.basis.aliased
     removed: dict[str, float] = {}
     if reduce:
         reduced, removed = selection.eliminate(regression, alpha)
         if removed:
-            regression = Regression(Basis(experiment, reduced), regression.values)
+            regression = regress(Basis(experiment, reduced))
     return Fit(
         response,
         rows,

@@ -81,7 +81,7 @@ class Basis:
             and abs(levels[0] + levels[-1]) > (levels[-1] - levels[0]) / 2
             and _hierarchical(parts, name)
         }
-        matrix = self.rows(experiment.coded, experiment.blocks)
+        matrix = experiment.whiten(self.rows(experiment.coded, experiment.blocks))
         self.q, self.r = qr(matrix, mode="economic", overwrite_a=True, check_finite=False)
 
     def rows(self, coded: Floats, blocks: Ints | None = None) -> Floats:
@@ -109,6 +109,16 @@ class Basis:
     @cached_property
     def leverage(self) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", self.q, self.q))
+
+    @cached_property
+    def freedoms(self) -> Ints:
+        """The degrees of freedom that judge each column. Features are judged on instances."""
+        experiment, freedoms = self.experiment, np.full(len(self.parts), self.freedom)
+        if experiment.groups is not None:
+            between = [experiment.features.issuperset(dict(parts)) for parts in self.parts]
+            spare = experiment.groups.max() + 1 - sum(between)
+            freedoms[between] = min(max(spare, 1), self.freedom)
+        return freedoms
 
     @cached_property
     def groups(self) -> dict[int, Ints]:
@@ -154,12 +164,12 @@ class Regression:
 
     def __init__(self, basis: Basis, values: Floats) -> None:
         self.basis, self.values, self.freedom = basis, values, basis.freedom
-        centred = values - values.mean()
+        centred = basis.experiment.whiten(values - values.mean())
         self.projections = basis.q.T @ centred
         self.residuals = centred - basis.q @ self.projections
         self.inner = solve_triangular(basis.r, self.projections)
         self.inner[0] += values.mean()
-        self.total = float(centred @ centred) if np.ptp(values) else 0.0
+        self.total = float(centred @ centred - self.projections[0] ** 2) if np.ptp(values) else 0.0
         rounding = 4e-15 * np.abs(values).max() + 1e-13 * np.abs(centred).max()
         self.rounding = float(len(values) * rounding**2)
         self.error = max(float(self.residuals @ self.residuals), self.rounding)
@@ -172,6 +182,17 @@ class Regression:
 
     def at(self, coded: Floats, blocks: Ints | None = None) -> Floats:
         return np.asarray(self.basis.rows(coded, blocks) @ self.inner)
+
+    @cached_property
+    def scatter(self) -> tuple[float, float]:
+        """The variance of a run on a new instance, and its degrees of freedom by Satterthwaite."""
+        experiment = self.basis.experiment
+        if experiment.groups is None or not experiment.ratio:
+            return self.variance, self.freedom
+        share, spare = (experiment.groups.max() + 1) / len(self.values), self.basis.freedoms[0]
+        between, within = experiment.ratio + share, 1 - share
+        doubt = between**2 / spare + within**2 / max(self.freedom - spare, 1)
+        return self.variance * (between + within), float((between + within) ** 2 / doubt)
 
     def partial_squares(self) -> dict[int, float]:
         """For each term, what the residual gains without its columns: Type III."""

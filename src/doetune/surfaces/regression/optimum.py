@@ -9,7 +9,7 @@ import pandas as pd
 
 from doetune.checks import finite, whole
 from doetune.errors import SpecError, suggest
-from doetune.goals import Goal, Minimize, desirability
+from doetune.goals import Goal, Minimize, check_goals, desirability
 from doetune.runs import Config
 from doetune.space import Choice, Real
 from doetune.space.cells import held_row
@@ -55,9 +55,7 @@ class Preference:
         known = {fit.response: fit for fit in fits}
         if not fits or len(known) < len(fits) or any(fit.space != fits[0].space for fit in fits):
             raise SpecError("Give one fit for each response, all made with the same space.")
-        goals = dict.fromkeys(known, Minimize()) if goals is None else goals
-        if not goals or not all(isinstance(goal, Goal) for goal in goals.values()):
-            raise SpecError(f'goals must look like {{"gap": dt.Minimize()}}, not {goals!r}.')
+        goals = check_goals(dict.fromkeys(known, Minimize()) if goals is None else goals)
         for name in goals.keys() - known.keys():
             raise SpecError(f"There is a goal for {name!r}, but no fit. {suggest(name, known)}")
         self.fits = [known[name] for name in goals]

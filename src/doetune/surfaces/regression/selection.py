@@ -1,6 +1,7 @@
 """Choosing a model: its order by the sequential fit summary, and its terms by elimination."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -48,16 +49,22 @@ def _up_to(model: Polynomial, order: str) -> Polynomial:
     return model.only(range(last + 1))
 
 
-def widest(experiment: Experiment) -> Basis:
+def widest(experiment: Experiment, power: int = 2) -> Basis:
     """The quadratic model that the fit summary takes apart, with the powers that levels allow.
 
     Where the interactions are aliased and the squares alone are not, as in a definitive screening
-    design, it leaves out the interactions.
+    design, it leaves out the interactions. Single factors go up to `power`, where they have more
+    than five levels and the runs are twice the coefficients.
     """
     try:
         model = experiment.model("quadratic")
     except SpecError:  # It has too many terms.
         model = experiment.model("linear")
+    bent = [term[0] for term in model.terms if order_of(term) == (2, True)]
+    bent = [name for name in bent if len(experiment.levels[name]) > 5]
+    higher = [(name,) * degree for degree in range(3, power + 1) for name in bent]
+    if 2 * (len(model.parts) + len(higher)) <= len(experiment.coded):
+        model = replace(model, terms=(*model.terms, *higher))
     basis = Basis(experiment, model := experiment.supported(model))
     if "2fi" in aliased_orders(basis) and "quadratic" in (orders := orders_of(model)):
         pure = Basis(experiment, model.only(at for at, o in enumerate(orders) if o != "2fi"))

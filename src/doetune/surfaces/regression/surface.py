@@ -53,6 +53,8 @@ class Fit:
         Each term that was eliminated, in turn, with its p at the time.
     left_out, dropped
         The rows without a response, and the outliers that were dropped on request.
+    is_rate
+        Whether the response is 0 or 1, and the surface its mean: that has no run's interval.
     """
 
     response: str
@@ -68,6 +70,7 @@ class Fit:
     before_removal: Regression
     left_out: list[Any] = field(default_factory=list)
     dropped: list[Any] = field(default_factory=list)
+    is_rate: bool = False
 
     def __post_init__(self) -> None:
         fit, basis = self.regression, self.regression.basis
@@ -86,9 +89,11 @@ class Fit:
     def _estimates(self, names: list[str], estimates: Floats, root: Floats) -> pd.DataFrame:
         errors = np.linalg.norm(root, axis=1) * self.regression.variance**0.5
         t = estimates / np.where(errors > 0, errors, np.nan)
-        margin = stdtrit(self.df_residual, 0.975) * errors
+        freedoms = np.full(len(names), self.df_residual)
+        freedoms[: len(self.regression.inner)] = self.regression.basis.freedoms
+        margin = stdtrit(freedoms, 0.975) * errors
         table = {"estimate": estimates, "se": errors, "t": t}
-        table |= {"p": 2 * stdtr(self.df_residual, -np.abs(t))}
+        table |= {"p": 2 * stdtr(freedoms, -np.abs(t))}
         table |= {"low": estimates - margin, "high": estimates + margin}
         return pd.DataFrame(table, index=pd.Index(names, name="term"))
 
@@ -191,21 +196,29 @@ class Fit:
         """The prediction at coded rows, in natural units and the average block."""
         return self.transform.backward(self.regression.at(coded))
 
+    def spread(self, coded: Floats, blocks: Ints | None = None) -> tuple[Floats, Floats, Floats]:
+        """On the model's scale: the prediction, its standard error, and that of one new run."""
+        fit, basis = self.regression, self.regression.basis
+        rows = basis.rows(coded, blocks)
+        centre, doubt = rows @ fit.inner, ((rows @ basis.root) ** 2).sum(axis=1) * fit.variance
+        scatter = fit.scatter[0]
+        if blocks is None:
+            shifts = fit.inner[1 : self.experiment.block_count]
+            scatter += (shifts @ shifts + shifts.sum() ** 2) / self.experiment.block_count
+        return centre, np.sqrt(doubt), np.sqrt(doubt + scatter)
+
     def intervals(
         self, coded: Floats, blocks: Ints | None = None, level: float = 0.95
     ) -> dict[str, Any]:
         """The columns of `predict`, at coded rows."""
-        fit, basis = self.regression, self.regression.basis
-        rows = basis.rows(coded, blocks)
-        centre, doubt = rows @ fit.inner, ((rows @ basis.root) ** 2).sum(axis=1) * fit.variance
-        scatter = fit.variance
-        if blocks is None:
-            shifts = fit.inner[1 : self.experiment.block_count]
-            scatter += (shifts @ shifts + shifts.sum() ** 2) / self.experiment.block_count
-        reach = stdtrit(fit.freedom, (1 + level) / 2) * self.transform.direction
-        run, mean = reach * np.sqrt(doubt + scatter), reach * np.sqrt(doubt)
+        centre, mean, run = self.spread(coded, blocks)
+        reach = stdtrit(self.regression.scatter[1], (1 + level) / 2) * self.transform.direction
+        run, mean = reach * run, reach * mean
         ends = {"fit": 0, "low": -run, "high": run, "fit_low": -mean, "fit_high": mean}
         table = {name: self.transform.backward(centre + step) for name, step in ends.items()}
+        if self.is_rate:
+            table |= {"low": table["fit_low"], "high": table["fit_high"]}
+            table = {name: np.clip(values, 0, 1) for name, values in table.items()}
         return table | {"outside": self.experiment.outside(coded)}
 
     def predict(self, points: Any, *, level: float = 0.95) -> pd.DataFrame:
