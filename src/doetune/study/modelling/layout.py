@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from doetune.designs.design import design
 from doetune.designs.result import Design
 from doetune.designs.tables import natural_table
