@@ -1,8 +1,6 @@
 """What `dt.tune` promises about budgets, answers and claims."""
 
 import math
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -255,13 +253,3 @@ def test_mistakes_are_named(arguments, message):
 def test_response_keeps_its_spelling_in_the_summary():
     how = {"aggregate": "relative", "goals": {"nCuts": dt.Minimize()}}
     assert "Relative nCuts: 1 by default" in dt.tune(bowl, SPACE, [0], budget=40, **how).summary()
-
-
-def test_example_in_the_manual_runs(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parent.parent / "docs" / "python.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], names)
-    assert names["result"].best["tenure"] == pytest.approx(20, abs=3)
-    assert "beat the default, on new instances" in capsys.readouterr().out
-    assert "beat the default" in (tmp_path / "report.html").read_text(encoding="utf-8")

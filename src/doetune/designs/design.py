@@ -10,7 +10,7 @@ from doetune.checks import whole
 from doetune.designs import curved_kinds, searched_kinds, two_level_kinds
 from doetune.designs.blocking import balanced_blocks, confounded_blocks
 from doetune.designs.plan import Plan, Request, check_size, has_middle
-from doetune.designs.quality import Quality, listed
+from doetune.designs.quality import Quality
 from doetune.designs.result import Design
 from doetune.errors import SpecError, located, suggest
 from doetune.space import Space
@@ -18,7 +18,7 @@ from doetune.space.cells import as_table, coded_rows
 from doetune.space.coding import allowed, settle, to_configs
 from doetune.space.parameters import Floats
 from doetune.space.terms import Model, Polynomial, polynomial
-from doetune.text import counted
+from doetune.text import counted, some
 
 __all__ = ["KINDS", "Design", "design"]
 
@@ -239,7 +239,7 @@ def _why_not(request: Request, quality: Quality) -> str:
     space, model = request.space, quality.model
     text = (
         f'With kind="{request.kind}", {counted(len(quality.coded), "run")} cannot estimate '
-        f"{listed(quality.aliased)}"
+        f"{some(quality.aliased, 5)}"
     )
     if quality.blocks is not None and not Quality(model, quality.coded).aliased:
         return f"{text} apart from the blocks. Use fewer blocks, more runs or more replicates."

@@ -13,6 +13,7 @@ from doetune.space import Choice
 from doetune.space.coding import from_points
 from doetune.space.parameters import Floats
 from doetune.space.terms import Polynomial, Term
+from doetune.text import some
 
 MAX_CELLS = 50_000_000
 REGION_POINTS = 10_000
@@ -102,7 +103,7 @@ class Quality:
         """Of the model's coefficients, in units of the noise's variance."""
         if self.aliased:
             raise SpecError(
-                f"This design cannot estimate {listed(self.aliased)} apart from the other terms. "
+                f"This design cannot estimate {some(self.aliased, 5)} apart from the other terms. "
                 "Use a smaller model; aliases() says what is mixed with what."
             )
         skip = len(self._labels)
@@ -198,8 +199,3 @@ class Quality:
                 "weight": weights[rows, columns],
             }
         )
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

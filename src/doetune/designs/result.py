@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from doetune.designs.fractions import Fraction
-from doetune.designs.quality import Efficiency, Quality, listed
+from doetune.designs.quality import Efficiency, Quality
 from doetune.designs.tables import natural_table
 from doetune.errors import SpecError
 from doetune.space import Space
 from doetune.space.parameters import Floats
 from doetune.space.terms import INTERCEPT, Model, Polynomial, polynomial, term_name
-from doetune.text import counted, number, printable
+from doetune.text import counted, number, printable, some
 
 SHOWN_EFFECT_SIZES = (0.5, 1, 2)
 MOST_ALIASED_FACTORS = 40
@@ -126,7 +126,7 @@ class Design:
             head += f", added to {counted(len(self.existing), 'run')} already made"
         lines = [head + ".", *self.notes]
         if self.resolution is not None:
-            lines.append(f"Resolution {self.resolution}, from {listed(self.generators, 8)}.")
+            lines.append(f"Resolution {self.resolution}, from {some(self.generators, 8)}.")
         lines += self._precision()
         if 1 < factors <= MOST_ALIASED_FACTORS:
             lines += self._mixing()
@@ -143,7 +143,7 @@ class Design:
         parts = ", ".join(f"{group} ({len(names)})" for group, names in groups.items())
         lines = [f"Model: {parts}. Residual degrees of freedom: {quality.residual_df:,}."]
         if quality.aliased:
-            return [*lines, f"It cannot estimate {listed(quality.aliased)}."]
+            return [*lines, f"It cannot estimate {some(quality.aliased, 5)}."]
         efficiency, vif = quality.efficiency(), quality.vif()
         lines.append(
             f"D-efficiency {efficiency.d:.1f}%, A-efficiency {efficiency.a:.1f}%, largest variance "
@@ -168,7 +168,7 @@ class Design:
             return ["No estimate is mixed with another two-factor interaction."]
         if (aliases["weight"].abs() != 1).any():
             return [
-                f"Other two-factor interactions leak into {listed(list(aliases['term'].unique()))}"
+                f"Other two-factor interactions leak into {some(aliases['term'].unique(), 5)}"
                 f", with weights of up to {number(aliases['weight'].abs().max(), 2)}."
             ]
         chains: dict[str, list[str]] = {}

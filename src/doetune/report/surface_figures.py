@@ -1,6 +1,7 @@
 """Figures of a fitted surface: its effects, and slices through it in natural units."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,19 +14,11 @@ from doetune.report.drawing import AMBER, BLUE, GREY, RED, WIDTH, label, new_axe
 from doetune.space import Choice
 from doetune.space.coding import choice_levels, uncode
 from doetune.space.parameters import Floats
-from doetune.surfaces.regression.surface import Fit
+from doetune.surfaces.regression.surface import Fit, PlotKind
 
 PANEL = (WIDTH / 2, 2.6)
 MOST_LEVELS = 8
-KINDS = (
-    "pareto",
-    "half-normal",
-    "main-effects",
-    "interaction",
-    "contour",
-    "diagnostics",
-    "box-cox",
-)
+KINDS = get_args(PlotKind)
 
 
 def plot(fit: Fit, kind: str, *factors: str) -> Figure:

@@ -8,11 +8,12 @@ never sees the parameter, so however it is chosen it cannot make an idle paramet
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc, ndtr
+from scipy.special import ndtr
 
 from doetune.space import Choice, Parameter, Space
 from doetune.space.parameters import Floats
 from doetune.surfaces.pooled import Observations
+from doetune.surfaces.regression.least_squares import f_test
 from doetune.surfaces.scores import Ints, group_means, normal_scores, renumber, varying
 
 MIN_FREEDOM = 3
@@ -162,17 +163,17 @@ def _test(basis: _Basis, fit: _Adjusted) -> Effect:
     scores = fit.clean(normal_scores(np.round(fit.residuals / left**0.5, 9)))
     total = float(scores @ scores)
 
-    def f_test(columns: Floats) -> float:
+    def chance(columns: Floats) -> float:
         squares, used = fit.explained(columns, scores)
         if not used or fit.freedom - used < MIN_FREEDOM:
             return np.nan
-        error = max(total - squares, 1e-12 * total) / (fit.freedom - used)
-        return float(fdtrc(used, fit.freedom - used, squares / used / error))
+        error = max(total - squares, 1e-12 * total)
+        return float(f_test(squares, used, error, fit.freedom - used)[1])
 
     if basis.nominal or own.shape[1] == 1:
-        tests = [(1 - INTERACTION, f_test(own))]
+        tests = [(1 - INTERACTION, chance(own))]
     else:
-        tests = [(SLOPE, f_test(own[:, :1])), (BEND, f_test(own[:, 1:2])), (WAVE, f_test(own))]
+        tests = [(SLOPE, chance(own[:, :1])), (BEND, chance(own[:, 1:2])), (WAVE, chance(own))]
     products = _products(basis, fit.ranked[:MAX_PARTNERS], 1)
     crossed = fit.clean(products)
     # The variance of these sums is taken from their own terms, since noise may vary with a partner.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,10 @@ from doetune.surfaces.scores import Ints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+PlotKind: TypeAlias = Literal[
+    "pareto", "half-normal", "main-effects", "interaction", "contour", "diagnostics", "box-cox"
+]
 
 RADII = (0, 0.5, 1, 1.5, 2, 2.5)
 
@@ -270,19 +274,7 @@ class Fit:
 
         return analysis_text([self])
 
-    def plot(
-        self,
-        kind: Literal[
-            "pareto",
-            "half-normal",
-            "main-effects",
-            "interaction",
-            "contour",
-            "diagnostics",
-            "box-cox",
-        ],
-        *factors: str,
-    ) -> "Figure":
+    def plot(self, kind: PlotKind, *factors: str) -> "Figure":
         """A matplotlib figure. `interaction` and `contour` take two factors."""
         from doetune.report.surface_figures import plot
 
