@@ -73,6 +73,8 @@ def test_study_file_names_a_table(tmp_path, cli, text):
     [
         ("a,1\nb,2\n", "needs a header"),
         ("name,value\na,1\nb,big\n", "Row 3, column 'value'"),
+        ("name,value\na,about 1\nb,2\n", "Row 2, column 'value'"),
+        ("name,value\na,1\n,2\n", "Row 3 has a value but no 'name'"),
         ("name,value\na,1\na,2\n", "'a' both 1.0 and 2.0"),
         ("name,n,cost\na,1,2\n", "one called best_known or"),
     ],

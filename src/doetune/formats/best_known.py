@@ -11,11 +11,16 @@ from doetune.formats.number_text import readings
 from doetune.formats.sheets import Sheet, sheets
 from doetune.formats.tables import HEADER_WITHIN, below_header, read_numbers
 from doetune.space.cells import numbers
-from doetune.study.deviation import as_mapping, value_columns
+from doetune.study.deviation import VALUE_COLUMNS, as_mapping, value_columns
+from doetune.text import folded
 
 
 def _header(options: list[Sheet]) -> tuple[Sheet, int, list[str]]:
-    """The row above the first one with a number in it, and its columns of names and values."""
+    """The header's row, and its columns of names and values.
+
+    It is the first with a usual name for the values, or else the one above the first number.
+    """
+    usual, found = set(map(folded, VALUE_COLUMNS)), []
     for option in options:
         rows = [
             (at, cells)
@@ -23,8 +28,16 @@ def _header(options: list[Sheet]) -> tuple[Sheet, int, list[str]]:
             if (cells := [text for cell in row if (text := str(cell).strip())])
         ]
         for (at, above), (_, row) in pairwise(rows):
-            if len(above) > 1 and any(map(readings, row)) and not any(map(readings, above)):
-                return option, at, [above[column] for column in value_columns(above)]
+            named = not usual.isdisjoint(map(folded, above))
+            if (
+                len(above) > 1
+                and not any(map(readings, above))
+                and (named or any(map(readings, row)))
+            ):
+                found.append((named, option, at, above))
+    if found:
+        _, option, at, header = max(found, key=lambda each: each[0])
+        return option, at, [header[column] for column in value_columns(header)]
     raise SpecError("It needs a header such as instance,best_known and a row for each instance.")
 
 
@@ -40,5 +53,7 @@ def read_best_known(path: str | os.PathLike[str]) -> dict[str, float]:
         read_numbers(table, sheet.separator, None, [value], [name])
         table = table.assign(**{value: numbers(table[value])})
         table = table[~np.isnan(table[value])]
+        for row in table.index[table[name].isna()]:
+            raise SpecError(f"Row {row} has a value but no {name!r}. Name its instance.")
         labels = [f"{cell:.15g}" if isinstance(cell, float) else cell for cell in table[name]]
         return as_mapping(table[value].set_axis(labels))
