@@ -28,7 +28,7 @@ FEATURES = dt.Space(
 )
 
 # The ants and the candidate lists are shares of the size, so only the instances need to shrink.
-SMALL_LIMITS = {"error": (None, 4), "seconds": (None, 0.02)}
+SMALL_LIMITS = {"error": (None, 1.5), "seconds": (None, 0.03)}
 SMALL_FEATURES = dt.Space(
     {"size": dt.Int(50, 110, limits=(35, 125)), "stdev": dt.Real(20, 60, limits=(10, 70))}
 )

@@ -18,6 +18,7 @@ from doetune.space import Choice
 from doetune.space.coding import deactivated, uncode
 from doetune.space.parameters import Floats
 from doetune.surfaces.regression.surface import Fit
+from doetune.text import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,8 +78,14 @@ class Overlay:
 
     def __repr__(self) -> str:
         shares = self.table[["meets", "reliable"]].mean()
+        limits = ", ".join(
+            f"{name} {sign} {number(end)}"
+            for name, ends in self.limits.items()
+            for sign, end in zip((">=", "<="), ends, strict=True)
+            if end is not None
+        )
         return (
-            f"Over {' and '.join(self.axes)}, the predictions meet the limits on "
+            f"Over {' and '.join(self.axes)}, the predictions meet the limits ({limits}) on "
             f"{shares['meets']:.0%} of the plane, and 95% of runs will on "
             f"{shares['reliable']:.0%}. {self.caution}"
         ).strip()
