@@ -236,7 +236,7 @@ def test_parameters_may_share_a_name_with_a_column():
         ({"instances": np.array(3)}, "must be a list of instances"),
         ({"deterministic": "false"}, "must be True or False"),
         ({"failure_cost": 1e200}, "failure_cost must lie within"),
-        ({"goals": {"": dt.Minimize()}}, "must minimise or maximise one response"),
+        ({"goals": {"": dt.Minimize()}}, "goals must look like"),
         ({"store": 5}, "A store is a file or a folder"),
         ({"store": "~no-such-user/runs"}, "A store is a file or a folder"),
         ({"timeout": -1}, "timeout must be a positive"),

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from doetune.checks import finite
 from doetune.errors import SpecError
@@ -19,7 +20,7 @@ def _check_weight(weight: float) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Direction:
+class _Monotone:
     ideal: float | None = None
     limit: float | None = None
     weight: float = 1.0
@@ -54,7 +55,7 @@ class _Direction:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Minimize(_Direction):
+class Minimize(_Monotone):
     """Lower values are better.
 
     Among several responses, a value at or below `ideal` is fully desirable, one above `limit` is
@@ -63,7 +64,7 @@ class Minimize(_Direction):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Maximize(_Direction):
+class Maximize(_Monotone):
     """Higher values are better. The options mirror those of `Minimize`."""
 
 
@@ -111,8 +112,21 @@ class Target:
         (low, high), (least, most) = self.band("ideal"), self.band("limit")
         return np.minimum((values - least) / (low - least), (most - values) / (most - high))
 
+    def miss(self, value: float) -> float:
+        """How far a value is from the ideal. Both limits are as far as the upper one really is."""
+        (low, high), (least, most) = self.band("ideal"), self.band("limit")
+        stretch = 1 if self.limit is None else (most - high) / (low - least)
+        return max(value - high, stretch * (low - value), 0)
 
-Goal: TypeAlias = Minimize | Maximize | Target
+    @property
+    def for_miss(self) -> Minimize:
+        """The same goal, for the `miss`."""
+        limit = None if self.limit is None else self.miss(self.band("limit")[1])
+        return Minimize(limit=limit, weight=self.weight)
+
+
+Direction: TypeAlias = Minimize | Maximize
+Goal: TypeAlias = Direction | Target
 
 
 def goal_to_json(goal: Goal) -> dict[str, Any]:
@@ -144,3 +158,19 @@ def desirability(ramps: Floats, weights: Floats) -> Floats:
     """
     shares = (weights / weights.sum()).reshape(-1, *[1] * (ramps.ndim - 1))
     return np.asarray((np.clip(ramps, 0, 1) ** shares).prod(axis=0))
+
+
+def shortfall(ramps: Floats, weights: Floats) -> Floats:
+    """Minus the desirability, with slopes where it is flat: beyond a limit, and at 1."""
+    bounded = np.arctan(ramps)
+    missed = -np.minimum(bounded, 0).sum(axis=0)
+    beyond = np.maximum(bounded - np.pi / 4, 0).sum(axis=0) * (ramps.min(axis=0) >= 1)
+    return np.asarray(missed - desirability(ramps, weights) - beyond)
+
+
+def undominated(ramps: Floats) -> NDArray[np.intp]:
+    """The columns that no other beats on both of two ramps, the best on the first one first."""
+    first, second = np.round(ramps, 9)
+    order = np.lexsort((-second, -first))
+    before = np.maximum.accumulate(np.append(-np.inf, second[order]))[:-1]
+    return np.asarray(order[second[order] > before])

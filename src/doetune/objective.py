@@ -1,14 +1,16 @@
 """The objective: which response counts, in which direction, and what a failure costs."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias, get_args
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
 from doetune.checks import finite
 from doetune.errors import SpecError, suggest
-from doetune.goals import Goal, Maximize, Minimize
+from doetune.goals import Direction, Goal, Target, check_goals, goal_from_json, goal_to_json
 from doetune.runs import BARE_RESPONSE, MAX_RESPONSE, TIME_RESPONSES, Outcome, Run
 from doetune.space.parameters import Floats
 
@@ -23,7 +25,9 @@ class Objective:
 
     A *cost* is a run's response with the sign that makes lower better, or the price of its failure.
     `response` is None when the user named no goal, and the target's own response is meant. With
-    `several`, as in a model study, that is the first of its responses.
+    `several`, as in a model study, that is the first of its responses. With `goals`, in their JSON
+    form, it is one of theirs, and settings are judged by the desirability of all their means.
+    With a `target`, likewise in JSON, the cost is the response's distance from it.
     """
 
     response: str | None = None
@@ -32,6 +36,8 @@ class Objective:
     failure_cost: float | None = None
     timeout: float | None = None
     several: bool = False
+    goals: dict[str, dict[str, Any]] | None = None
+    target: dict[str, Any] | None = None
 
     @classmethod
     def from_goals(
@@ -53,13 +59,55 @@ class Objective:
                 )
         if goals is None:
             return cls(None, False, aggregate, failure_cost, timeout)
-        match list(goals.items()) if isinstance(goals, Mapping) else None:
-            case [(str() as name, Minimize() | Maximize() as goal)] if name:
-                return cls(name, isinstance(goal, Maximize), aggregate, failure_cost, timeout)
-        raise SpecError(
-            f'goals must minimise or maximise one response, as in {{"gap": dt.Minimize()}}, '
-            f"not {goals!r}."
-        )
+        # As the store will give them back, with lists for tuples.
+        stored = json.loads(json.dumps({n: goal_to_json(g) for n, g in check_goals(goals).items()}))
+        if len(stored) > 1 and (aggregate != "mean" or failure_cost is not None):
+            raise SpecError(
+                "Several goals are goals for the responses' means, with failures priced by rule. "
+                "Remove aggregate and failure_cost, or keep one goal."
+            )
+        # A target that returns a bare number means the first response that we do not measure.
+        name = min(stored, key=TIME_RESPONSES.__contains__)
+        first = cls(None, False, aggregate, failure_cost, timeout, goals=stored).parts[name]
+        return replace(first, goals=stored if len(stored) > 1 else None)
+
+    @property
+    def stated_goals(self) -> dict[str, Direction]:
+        """The goals on several responses, for a target value as one on the distance from it."""
+        goals = {name: goal_from_json(goal) for name, goal in (self.goals or {}).items()}
+        return {name: g.for_miss if isinstance(g, Target) else g for name, g in goals.items()}
+
+    @property
+    def parts(self) -> dict[str, Self]:
+        """An objective of its own for each response that counts."""
+        return {
+            name: replace(
+                self,
+                response=name,
+                maximize=goal["goal"] == "maximize",
+                goals=None,
+                target=goal if goal["goal"] == "target" else None,
+            )
+            for name, goal in (self.goals or {}).items()
+        } or {self.response or BARE_RESPONSE: self}
+
+    @property
+    def label(self) -> str:
+        """What a cost measures."""
+        name = self.response or BARE_RESPONSE
+        return f"distance of {name} from {self.target['value']:g}" if self.target else name
+
+    @property
+    def timed(self) -> bool:
+        """Whether the cost is the time that a run takes."""
+        return self.response in TIME_RESPONSES and not self.maximize and not self.target
+
+    @cached_property
+    def _aim(self) -> Goal | None:
+        return goal_from_json(self.target) if self.target else None
+
+    def cost_of(self, response: float) -> float:
+        return self._aim.miss(response) if isinstance(self._aim, Target) else self.sign * response
 
     @property
     def sign(self) -> int:
@@ -85,14 +133,14 @@ class Objective:
         """The cost of a finished run, at least its cap if it was cut off, and NaN if it failed."""
         assert self.response is not None
         if run.outcome and run.ok:
-            return self.sign * run.outcome.responses[self.response]
+            return self.cost_of(run.outcome.responses[self.response])
         return run.call.cap or 0 if run.capped else np.nan
 
     def failure_price(self, successes: Floats) -> float:
         """The cost of a failure, given the successes on its instance, or else on all."""
         if self.failure_cost is not None:
-            return self.sign * self.failure_cost
-        if self.response in TIME_RESPONSES and self.timeout and not self.maximize:
+            return self.cost_of(self.failure_cost)
+        if self.timed and self.timeout:
             # CPU time on many cores can pass ten times the limit on wall time.
             return max(PAR * self.timeout, _beyond(successes))
         return _beyond(successes)

@@ -5,7 +5,7 @@ import json
 import math
 import sys
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -90,12 +90,17 @@ def check_study(study: Path) -> None:
     print(printable(describe_run(setup, run)))
     if not outcome.ok:
         raise TargetError(f"The run of {study} failed ({outcome.status}). {outcome.message}")
-    tuned = setup.objective.response_of(outcome)
-    aim = f" (to {'maximise' if setup.objective.maximize else 'minimise'})"
+    tuned = replace(setup.objective, response=setup.objective.response_of(outcome))
+    aims = {}
+    for name, own in tuned.parts.items():
+        what = f" the {own.label}" * bool(own.target)
+        aims[name] = f" (to {'maximise' if own.maximize else 'minimise'}{what})"
     print("Read:")
     for name, value in outcome.responses.items():
-        print(printable(f"  {name} = {value:.10g}{aim if name == tuned else ''}"))
+        print(printable(f"  {name} = {value:.10g}{aims.get(name, '')}"))
     for name in (
         setup.target.get("command", {}).get("patterns", {}).keys() - outcome.responses.keys()
     ):
         print(printable(f"  {name}: its pattern found no number"))
+    for name in aims.keys() - outcome.responses.keys():
+        raise TargetError(f"The run gave no {name!r}, which has a goal. Mend its pattern.")

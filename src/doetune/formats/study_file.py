@@ -168,13 +168,13 @@ def stated_goals(table: StudyTable) -> dict[str, Goal]:
 
 
 def _goals(table: StudyTable) -> dict[str, Goal] | None:
-    goals = stated_goals(table) or dict.fromkeys(table.responses, Minimize())
-    if len(goals) > 1:
+    goals = stated_goals(table)
+    if not goals and len(table.responses) > 1:
         raise SpecError(
-            f"responses: One response is tuned, and it could be any of {', '.join(goals)}. "
-            'Write goal = "minimize" or "maximize" under just that one; the others are recorded.'
+            f"responses: Any of {', '.join(table.responses)} could be the one to tune. Write "
+            'goal = "minimize" or "maximize" under each that counts; the others are recorded.'
         )
-    return goals or None
+    return goals or dict.fromkeys(table.responses, Minimize()) or None
 
 
 def _instances(table: InstancesTable, key: str, folder: str, ours: set[str]) -> list[Any]:

@@ -53,7 +53,8 @@ def importance(result: Result) -> Figure:
 @styled
 def main_effect(result: Result, name: str) -> Figure:
     """The mean rank of the screening runs in each part of a parameter's range."""
-    data, parameter = result.screening, result.space[name]
+    response, parameter = result.clearest(name), result.space[name]
+    data = result.screening[response]
     unit = data.points[:, list(result.space).index(name)]
     ranks, unit = _ranks(data.costs, data.instances)[~np.isnan(unit)], unit[~np.isnan(unit)]
     stepped = isinstance(parameter, Choice) or parameter.count <= 5
@@ -74,14 +75,15 @@ def main_effect(result: Result, name: str) -> Figure:
     value_ticks(axes, spots, values)
     joined = not isinstance(parameter, Choice) or parameter.ordered
     axes.errorbar(places, means, errors, fmt="o-" if joined else "o", color=BLUE, capsize=3)
-    axes.set(xlabel=label(name), ylabel="rank (0 is best)", ylim=(0, 100))
+    ranked = f"rank in {label(response, 14)}" if result.objective.goals else "rank (0 is best)"
+    axes.set(xlabel=label(name), ylabel=ranked, ylim=(0, 100))
     return figure
 
 
 @styled
-def gains(result: Result) -> Figure:
+def gains(result: Result, response: str) -> Figure:
     """The gain on each instance that judged the answer."""
-    pairs, known = result.pairs, result.record.setup.instances
+    pairs, known = result.pairs[response], result.record.setup.instances
     names, instances = np.unique(pairs.instances), renumber(pairs.instances)
     each = group_means(pairs.default - pairs.tuned, instances)
     order = np.argsort(-each)
@@ -92,7 +94,7 @@ def gains(result: Result) -> Figure:
     axes.set_yticks(range(len(labels)), labels)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.locator_params(axis="x", nbins=5)
-    axes.set(xlabel=f"gain in {label(result.objective.response)} over the default")
+    axes.set(xlabel=f"gain in {label(result.objective.parts[response].label)} over the default")
     axes.set(ylabel="" if named else f"{len(order)} instances")
     axes.invert_yaxis()
     return figure
@@ -114,7 +116,8 @@ def progress(result: Result) -> Figure:
         windows = np.array_split(np.arange(len(runs)), min(len(runs) // 10, 25))
         trend = [(numbers[rows].mean(), np.median(ranks[rows])) for rows in windows]
         axes.plot(*zip(*trend, strict=True), color="black", linewidth=1.2, label="median")
-    axes.set(xlabel="run", ylabel="rank on its instance (0 is best)", ylim=(-2, 102))
+    own = f"rank in {label(result.objective.response)}" if result.objective.goals else ""
+    axes.set(xlabel="run", ylabel=own or "rank on its instance (0 is best)", ylim=(-2, 102))
     figure.legend(
         loc="outside upper center", ncols=5, frameon=False, columnspacing=0.8, handletextpad=0.2
     )

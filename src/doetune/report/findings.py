@@ -29,14 +29,16 @@ class ParameterRow(NamedTuple):
 
 def objective_name(result: Result) -> str:
     objective = result.objective
+    if objective.goals:
+        return f"desirability of {some(own.label for own in objective.parts.values())}"
     if objective.aggregate == "relative":
-        return f"{objective.response} relative to the default's"
-    return f"{objective.aggregate} {objective.response}"
+        return f"{objective.label} relative to the default's"
+    return f"{objective.aggregate} {objective.label}"
 
 
 def overview(result: Result) -> str:
     """The objective, and the effort spent on it."""
-    direction = "Maximised" if result.objective.maximize else "Minimised"
+    direction = "Maximised" if result.objective.maximize or result.objective.goals else "Minimised"
     used = len({run.call.instance for run in result.made})
     known = len(result.record.setup.instances)
     instances = counted(known, "instance") if used == known else f"{used} of {known} instances"
@@ -84,10 +86,11 @@ def evidence(result: Result) -> list[str]:
     interval = "no interval can be given"
     if math.isfinite(gain.low):
         interval = f"95% interval {number(gain.low, 3)} to {number(gain.high, 3)}"
-    digits = _digits_to_tell_apart(gain)
+    digits, objective = _digits_to_tell_apart(gain), result.objective
+    own = f"{objective.aggregate.capitalize()} {objective.label}"
     return [
         f"Gain: {number(gain.estimate, 3)} ({interval}).",
-        f"{result.objective.aggregate.capitalize()} {result.objective.response}: "
+        f"{'Desirability' if objective.goals else own}: "
         f"{number(gain.default, digits)} by default, {number(gain.tuned, digits)} tuned.",
         f"From {counted(gain.pairs, 'fresh pair')} of runs on {where}; tuned was better on "
         f"{gain.wins}.",
@@ -130,17 +133,29 @@ def notes(result: Result) -> list[str]:
     """What else the reader must know to judge the answer."""
     gain, state = result.gain, result.record.state
     found = [failure_counts(result), _hopeless(result), _cheap_failures(result), _dominance(result)]
-    found += [_records(result), _capped(result), *state.notes]
+    found += [_missed_limits(result), _records(result), _capped(result), *state.notes]
     if not result.finished and gain and gain.pairs:
         found.append("The study is not finished; more validation runs are planned.")
     if gain and gain.exact and gain.pairs:
         found.append("The seed made no difference, so each instance counts as evidence once.")
         if gain.pairs > gain.instances:
             found.append("Setting deterministic to true would spend no runs on such repeats.")
-    costs = result.objective.costs([run for run in result.made if run.ok])
-    if len(costs) > 1 and costs.min() == costs.max():
+    good = [run for run in result.made if run.ok]
+    if len(good) > 1 and not any(
+        np.ptp(own.costs(good)) for own in result.objective.parts.values()
+    ):
         found.append("Every run that succeeded gave the same response.")
     return [note for note in found if note]
+
+
+def _missed_limits(result: Result) -> str:
+    """The stated limits that the best settings miss, in fresh runs or else by prediction."""
+    missed = []
+    for name, goal in result.objective.stated_goals.items():
+        means = result.responses["tuned"].fillna(result.responses["predicted"])
+        if goal.limit is not None and result.goals[name].ramp(np.array(means[name])) < 0:
+            missed.append(f"{result.objective.parts[name].label} (mean {number(means[name])})")
+    return f"The best settings found MISS the limit on {some(missed)}." * bool(missed)
 
 
 def _records(result: Result) -> str:
@@ -180,7 +195,7 @@ def _cheap_failures(result: Result) -> str:
     objective, good = result.objective, [run for run in result.made if run.ok]
     if objective.failure_cost is None or len(good) == len(result.made):
         return ""
-    beaten = int((objective.costs(good) > objective.sign * objective.failure_cost).sum())
+    beaten = int((objective.costs(good) > objective.cost_of(objective.failure_cost)).sum())
     return bool(beaten) * (
         f"failure_cost = {objective.failure_cost:g} is better than {beaten} of the {len(good)} "
         "successes, so failing can look like a gain."
@@ -191,7 +206,12 @@ def _dominance(result: Result) -> str:
     runs = [run for run in result.made if run.ok]
     instances = renumber(np.array([run.call.instance for run in runs]))
     sizes = np.sort(group_means(np.abs(result.objective.costs(runs)), instances))[::-1]
-    if result.objective.aggregate != "mean" or len(sizes) < 2 or not sizes.any():
+    if (
+        result.objective.aggregate != "mean"
+        or result.objective.goals
+        or len(sizes) < 2
+        or not sizes.any()
+    ):
         return ""
     shares = np.cumsum(sizes) / sizes.sum()
     few = int((shares < (DOMINANT_SHARE if len(sizes) > 2 else 0.9)).sum()) + 1

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from doetune.report import figures, findings
+from doetune.report.balance import balance_sections
 from doetune.report.document import write_page
 from doetune.report.phases import phase_sections
 from doetune.runs import Run
@@ -40,7 +41,7 @@ def write_report(result: Result, path: Path) -> Path:
         "tuning.html",
         title="Tuning report",
         setup=setup,
-        sections=phase_sections(result),
+        sections=[*balance_sections(result), *phase_sections(result)],
         overview=findings.overview(result),
         settings=settings_text(setup, result.best),
         verdict=findings.verdict(result),
@@ -48,10 +49,10 @@ def write_report(result: Result, path: Path) -> Path:
         evidence=findings.evidence(result),
         notes=findings.notes(result),
         rows=findings.parameter_rows(result),
-        screened=len(result.screening),
+        screened=len(next(iter(result.screening.values()))),
         importance=figures.importance(result) if tested else None,
         main_effects=[figures.main_effect(result, name) for name in active],
-        gains=figures.gains(result) if compared else None,
+        gains=[figures.gains(result, name) for name in result.pairs if compared],
         progress=figures.progress(result),
         failure_counts=findings.failure_counts(result),
         failures=_failures(result),

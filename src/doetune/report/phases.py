@@ -66,7 +66,7 @@ def _exploration(result: Result, rounds: list[dict[str, Any]]) -> Section:
     ]
     figures = {
         "runs": ("runs", number),
-        f"mean {objective.response}": ("objective", lambda cost: number(sign * cost)),
+        f"mean {objective.label}": ("objective", lambda cost: number(sign * cost)),
         "p of interaction": ("interaction", p_value),
         "p of curvature": ("curvature", p_value),
     }

@@ -12,14 +12,13 @@ from doetune.errors import SpecError
 from doetune.runs import Config, Phase
 from doetune.strategies.allocation import Allocation
 from doetune.strategies.base import Batch, History, setting_key
+from doetune.strategies.beliefs import MODEL_ROWS, believe
 from doetune.strategies.candidates import choose_runs, minima
 from doetune.strategies.tournament import overrule
-from doetune.surfaces.pooled import PooledSurface, fit_surface
-from doetune.surfaces.scores import varying
+from doetune.surfaces.pooled import PooledSurface
 
 MAX_SCREENING = 2000
 MAX_ROUND = 500
-MODEL_ROWS = 1500
 EXPLOITATION = 0.15
 
 
@@ -56,21 +55,22 @@ class Adaptive:
         if allocation.proposals:
             return Batch(allocation.proposals, None, history.memo)
 
-        surface, count = _fit(history), min(size, history.room)
-        if surface is None:
-            _screen(history, allocation, count, len(history.proposed) + count)
+        beliefs, count = believe(history), min(size, history.room)
+        if beliefs.surfaces:
+            _round(history, allocation, beliefs.surfaces, count)
         else:
-            _round(history, allocation, surface, count)
+            _screen(history, allocation, count, len(history.proposed) + count)
         if not allocation.proposals:
             _fill(history, allocation, count)
-        if surface is None:
-            return Batch(allocation.proposals, None, history.memo)
-        return Batch(allocation.proposals, _best_tried(history, surface), surface.memo)
+        leader = _best_tried(history, beliefs.surfaces) if beliefs.surfaces else None
+        return Batch(allocation.proposals, leader, beliefs.memo)
 
     def recommend(self, history: History) -> Config:
-        surface = _fit(history)
-        best = _best_tried(history, surface)
-        return best if surface is None else overrule(history, best, surface.hazard)
+        surfaces = believe(history).surfaces
+        best = _best_tried(history, surfaces)
+        if not surfaces or history.objective.goals:
+            return best
+        return overrule(history, best, surfaces[0].hazard)
 
 
 def _screen(history: History, allocation: Allocation, count: int, planned: int) -> None:
@@ -81,7 +81,9 @@ def _screen(history: History, allocation: Allocation, count: int, planned: int) 
         allocation.add(config, [blocks[row % len(blocks)]], "screening")
 
 
-def _round(history: History, allocation: Allocation, surface: PooledSurface, count: int) -> None:
+def _round(
+    history: History, allocation: Allocation, surfaces: list[PooledSurface], count: int
+) -> None:
     space, rng = history.space, history.rng
     left = history.budget - len(history.proposed)
     # The last few runs are a round of their own, so that the model's last optimum gets tried.
@@ -89,10 +91,22 @@ def _round(history: History, allocation: Allocation, surface: PooledSurface, cou
         count -= count // 5
     late = left <= max(EXPLOITATION * history.budget, count)
     phase: Phase = "exploitation" if late else "exploration"
-    centres = minima(surface, history.data.points[~history.data.failed], rng)
+    tried = history.data.points[~history.data.failed]
+    centres = np.vstack([minima(surface, tried, rng) for surface in surfaces])
+    centres = centres[np.argsort(surfaces[0].cost(centres), kind="stable")]
     bold = 0 if late else 0.4 * left / history.budget
-    points = np.vstack([centres[:1], choose_runs(surface, centres, count - 1, bold, rng)])
-    allocation.add_weighted(space.decode(points), surface.weights, phase)
+    # Each response has its turn to say where it is most in doubt.
+    turns = np.bincount(
+        (len(history.proposed) + np.arange(count - 1)) % len(surfaces), minlength=len(surfaces)
+    )
+    chosen = [
+        choose_runs(own, centres, n, bold, rng) for own, n in zip(surfaces, turns, strict=True)
+    ]
+    weights = {
+        instance: sum(own.weights.get(instance, 0) for own in surfaces) / len(surfaces)
+        for instance in history.instances
+    }
+    allocation.add_weighted(space.decode(np.vstack([centres[:1], *chosen])), weights, phase)
 
 
 def _fill(history: History, allocation: Allocation, count: int) -> None:
@@ -104,22 +118,7 @@ def _fill(history: History, allocation: Allocation, count: int) -> None:
             allocation.add(config, list(history.instances), "exploration")
 
 
-def _fit(history: History) -> PooledSurface | None:
-    """The surface, or None while no instance has told two settings apart."""
-    data = history.data
-    if len(data) > MODEL_ROWS:
-        # The latest runs, which lie near the optimum, and an even sample of the earlier ones.
-        split = len(data) - MODEL_ROWS // 2
-        earlier = np.linspace(0, split - 1, MODEL_ROWS // 2).astype(np.intp)
-        data = data.take(np.concatenate([earlier, np.arange(split, len(data))]))
-    solved = np.isin(data.instances, data.instances[~data.failed])
-    data = data.take(solved & varying(np.where(data.failed, np.inf, data.costs), data.instances))
-    if not len(data):
-        return None
-    return fit_surface(history.space, data, history.objective.aggregate, history.memo)
-
-
-def _best_tried(history: History, surface: PooledSurface | None) -> Config:
+def _best_tried(history: History, surfaces: list[PooledSurface]) -> Config:
     """Of the settings that are known to run, those with the lowest cost by the model.
 
     The model's own minimum is run in every round, so little is lost, and a setting just inside a
@@ -127,8 +126,8 @@ def _best_tried(history: History, surface: PooledSurface | None) -> Config:
     """
     working = {setting_key(run.call.config): run.call.config for run in history.runs if run.ok}
     configs = list(working.values())
-    if surface is None:
+    if not surfaces:
         return configs[0]
     configs = configs[:1] + configs[1:][-2 * MODEL_ROWS :]
-    costs = surface.cost(history.space.encode(configs))
+    costs = surfaces[0].cost(history.space.encode(configs))
     return configs[int(costs.argmin())]

@@ -80,7 +80,8 @@ def choose_runs(
     def optima(draws: int, doubt: float) -> Ints:
         scores = mean + doubt * rng.standard_normal((draws, len(pool))) @ root.T
         believed = rng.random((draws, len(hazards))) < surface.hazard.beliefs
-        return np.asarray((surface.usual_cost(scores) + believed @ hazards).argmin(axis=1))
+        costs = surface.overall(pool, surface.usual_cost(scores) + believed @ hazards)
+        return np.asarray(costs.argmin(axis=1))
 
     rivals = optima(DRAWS, 1.0)
     daring = optima(round(count * bold), 2.0).tolist()
@@ -90,7 +91,7 @@ def choose_runs(
     hopeful = surface.usual_cost(
         mean - HOPEFUL_DEVIATIONS * np.sqrt(np.maximum(np.diag(covariance), 0))
     )
-    hopeful += surface.hazard.excess(pool)
+    hopeful = surface.overall(pool, hopeful + surface.hazard.excess(pool))
     eligible = hopeful <= np.quantile(surface.cost(pool[rivals]), 0.9)
     eligible[rivals] = True
     chosen: list[int] = []

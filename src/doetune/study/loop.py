@@ -101,8 +101,9 @@ class Loop:
                 if state.response is None:
                     state.response, first_success = response, True
                     self.on_first_success()
-            if outcome.ok and state.response not in outcome.responses:
-                message = f"The target gave no finite number for {state.response!r}."
+            needed = [state.response, *(record.setup.objective.goals or ())]
+            if outcome.ok and (lacking := [n for n in needed if n not in outcome.responses]):
+                message = f"The target gave no finite number for {lacking[0]!r}."
                 outcome = replace(outcome, status="invalid", message=message)
             run = record.runs[number]
             if outcome.ok and state.response:

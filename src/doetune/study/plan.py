@@ -99,7 +99,11 @@ def make_plan(
     memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
     objective = Objective.from_goals(goals, aggregate, failure_cost, limit)
     seed, chosen = checks.whole(seed, "seed", least=0), describe_strategy(strategy)
-    allowance, workers = read_budget(budget), check_workers(workers, [objective.response])
+    allowance, workers = read_budget(budget), check_workers(workers, objective.parts)
+    if objective.goals and chosen["name"] != "adaptive":
+        raise SpecError('Several goals need the strategy "adaptive". Use that, or keep one goal.')
+    if best_known is not None and (objective.goals or objective.target):
+        raise SpecError("best_known is for one response to minimise or maximise. Remove either.")
     if isinstance(target, Command):
         described = {"command": asdict(target)}
         files = {name: file_digest(path) for name, path in command_files(target).items()}

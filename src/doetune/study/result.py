@@ -6,15 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doetune.errors import StoreError
+import numpy as np
+
+from doetune.errors import SpecError, StoreError
+from doetune.goals import Direction, undominated
 from doetune.runs import Config
 from doetune.space import Space
 from doetune.strategies.base import observe
-from doetune.study.planner import one_thread, recommend
+from doetune.strategies.beliefs import balance
+from doetune.study.planner import history_of, one_thread, recommend
 from doetune.study.stored import StoredStudy
-from doetune.study.validation import Gain, Pairs, measure_gain, pair_up
+from doetune.study.validation import Gain, Pairs, desirability_gain, measure_gain, pair_up
+from doetune.surfaces.balance import Balance
 from doetune.surfaces.pooled import Observations
 from doetune.surfaces.screening import Effect, screen
+from doetune.text import some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,34 +40,101 @@ class Result(StoredStudy):
         return dict(self.record.stages[-1].answer or recommend(self.record))
 
     @cached_property
-    def pairs(self) -> Pairs:
-        """The validation runs of the default and of the best settings, in pairs."""
-        stages, default = self.record.stages, self.space.default
+    def pairs(self) -> dict[str, Pairs]:
+        """By response, the validation runs of the default and of the best settings, in pairs."""
+        default, answer = self.space.default or {}, self.record.stages[-1].answer or {}
         # The default's runs that judged an earlier answer have no partner, and drop out.
-        return pair_up(self.made, self.objective, default or {}, stages[-1].answer or {})
+        parts = self.objective.parts
+        return {name: pair_up(self.made, own, default, answer) for name, own in parts.items()}
+
+    @cached_property
+    def _gains(self) -> dict[str, Gain]:
+        unseen = any(each.role != "train" for each in self.record.setup.instances)
+        parts = self.objective.parts
+        return {name: measure_gain(self.pairs[name], own, unseen) for name, own in parts.items()}
 
     @cached_property
     def gain(self) -> Gain | None:
         """The improvement of `best` over the default, or None without a default."""
         if self.space.default is None:
             return None
-        unseen = any(each.role != "train" for each in self.record.setup.instances)
-        gain = measure_gain(self.pairs, self.objective, unseen)
+        gain = next(iter(self._gains.values()))
+        if self.objective.goals and gain.pairs:
+            gain = desirability_gain(self.pairs, self._gains, self.goals)
         if self.record.stages[-1].answer == self.space.default:
             return replace(gain, estimate=0.0, low=0.0, high=0.0)
         return replace(gain, exact=gain.exact or self.record.setup.deterministic)
 
     @cached_property
-    def screening(self) -> Observations:
-        """The runs whose settings did not depend on results."""
+    def _balance(self) -> Balance:
+        if not self.objective.goals or not any(run.ok for run in self.made):
+            raise StoreError("This takes a study with goals on several responses, and a good run.")
+        with one_thread():
+            return balance(history_of(self.record))
+
+    @property
+    def goals(self) -> dict[str, Direction]:
+        """The goals on several responses, with the ideals and limits that the search gave them."""
+        return self._balance.goals
+
+    @cached_property
+    def responses(self) -> "pd.DataFrame":
+        """With several goals, each response's mean.
+
+        It is `predicted` for the best settings, and measured under the `default` and the `tuned`
+        ones. `low` to `high` is the 95% interval of the change from the first to the second.
+        """
+        import pandas as pd
+
+        best, rows = self.space.encode([self.best]), {}
+        for name, mean in self._balance.means.items():
+            gain, sign = self._gains[name], self.objective.parts[name].sign
+            low, high = sorted([-sign * gain.low, -sign * gain.high])
+            rows[name] = [mean(best)[0], gain.default, gain.tuned, low, high]
+        columns = ["predicted", "default", "tuned", "low", "high"]
+        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("response")
+
+    def tradeoff(self, *responses: str) -> "pd.DataFrame":
+        """Tried settings that no other should beat on two responses, by default the first two."""
+        import pandas as pd
+
+        pair = responses or tuple(self.goals)[:2]
+        if not len(pair) == len(self.goals.keys() & pair) == 2:
+            raise SpecError(f"A trade-off needs two responses with goals, of: {some(self.goals)}.")
+        runs = [run for run in self.made if run.ok and run.call.phase != "validation"]
+        points = self.space.encode([run.call.config for run in runs])
+        means = {name: self._balance.means[name](points) for name in pair}
+        front = undominated(np.array([self.goals[name].ramp(means[name]) for name in pair]))
+        settings = pd.DataFrame([runs[at].call.config for at in front], columns=list(self.space))
+        return pd.concat([settings, pd.DataFrame({n: means[n][front] for n in pair})], axis=1)
+
+    @cached_property
+    def screening(self) -> dict[str, Observations]:
+        """By response, the runs whose settings did not depend on results."""
         runs = [run for run in self.made if run.call.phase == "screening" and not run.control]
-        return observe(self.space, self.objective, runs[:MAX_SCREENED])
+        parts = self.objective.parts
+        return {name: observe(self.space, own, runs[:MAX_SCREENED]) for name, own in parts.items()}
+
+    @cached_property
+    def _tests(self) -> dict[str, dict[str, Effect]]:
+        with one_thread():
+            return {name: screen(self.space, data) for name, data in self.screening.items()}
+
+    def clearest(self, parameter: str) -> str:
+        """The response in which a parameter's effect shows most clearly."""
+        return min(
+            self._tests, key=lambda name: np.nan_to_num(self._tests[name][parameter].p, nan=2)
+        )
 
     @cached_property
     def ranking(self) -> dict[str, Effect]:
         """Each parameter's effect, the most important first."""
-        with one_thread():
-            effects = screen(self.space, self.screening)
+        effects = {name: self._tests[self.clearest(name)][name] for name in self.space}
+        # Bonferroni's correction, for taking the clearest of several responses.
+        effects = {
+            name: replace(own, p=float(np.minimum(own.p * len(self._tests), 1)))
+            for name, own in effects.items()
+        }
         # A study that acted on tests of its own reports those.
         for name, own in self.record.state.trace.get("screening", {}).get("effects", {}).items():
             effects[name] = replace(effects[name], p=own["p"])

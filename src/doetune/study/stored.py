@@ -51,7 +51,7 @@ class StoredStudy:
             "message": [outcome.message for outcome in outcomes],
             "output": [outcome.output for outcome in outcomes],
         }
-        if setup.model:
+        if setup.model or self.objective.goals:
             del extra["objective"]
         seen = [name for outcome in outcomes for name in outcome.responses]
         names = dict.fromkeys([self.objective.response or "", *seen])

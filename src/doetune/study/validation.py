@@ -2,18 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from doetune.goals import Direction, desirability
 from doetune.objective import Objective
 from doetune.runs import Config, Proposal, Run
 from doetune.space.parameters import Floats
 from doetune.store.record import Setup
 from doetune.strategies.base import draw_seed
-from doetune.surfaces.intervals import mean_interval, median_interval
+from doetune.surfaces.intervals import bootstrap_interval, mean_interval, median_interval
 from doetune.surfaces.scores import Ints, group_means, renumber
 
 Scope: TypeAlias = Literal["new instances", "these test instances only", "these instances only"]
@@ -136,8 +137,7 @@ def measure_gain(pairs: Pairs, objective: Objective, unseen: bool) -> Gain:
     tuned = np.where(np.isclose(default, tuned, rtol=1e-14, atol=0), default, tuned)
     distinct = len(np.unique(np.column_stack([instances, default, tuned]), axis=0))
     exact = distinct == count < len(instances)
-    # The unit of evidence is the instance, unless the claim is about these and seeds matter.
-    units = instances if scope == "new instances" or exact else np.arange(len(instances))
+    units = _units(instances, scope, exact)
     if objective.aggregate == "median":
         before, after = float(np.median(default)), float(np.median(tuned))
         low, high = median_interval(default, tuned, units)
@@ -158,6 +158,43 @@ def measure_gain(pairs: Pairs, objective: Objective, unseen: bool) -> Gain:
         float(pairs.tuned_failed.mean()),
         exact,
     )
+
+
+def desirability_gain(
+    pairs: Mapping[str, Pairs], gains: Mapping[str, Gain], goals: Mapping[str, Direction]
+) -> Gain:
+    """The gain in the desirability of several responses' means, given the gain in each."""
+    first = next(iter(gains.values()))
+    if not first.pairs:
+        return first
+    instances = renumber(next(iter(pairs.values())).instances)
+    shares = 1 / np.bincount(instances)[instances]
+    weights = np.array([goal.weight for goal in goals.values()], dtype=float)
+    sides = [
+        goal.sign * np.array([pairs[name].default, pairs[name].tuned])
+        for name, goal in goals.items()
+    ]
+
+    def both(times: Ints) -> Floats:
+        means = (side @ (times * shares) / (times @ shares) for side in sides)
+        ramps = [goal.ramp(mean) for goal, mean in zip(goals.values(), means, strict=True)]
+        return desirability(np.array(ramps), weights)
+
+    def gap(times: Ints) -> float:
+        return float(np.diff(both(times))[0])
+
+    exact = all(each.exact for each in gains.values())
+    before, after = both(np.ones(len(instances), dtype=np.intp)).tolist()
+    low, high = bootstrap_interval(gap, _units(instances, first.scope, exact))
+    low, high = min(low, after - before), max(high, after - before)
+    wins = sum(gap((instances == each).astype(np.intp)) > 0 for each in range(first.instances))
+    figures: dict[str, Any] = {"estimate": after - before, "low": low, "high": high, "wins": wins}
+    return replace(first, significant=low > 0, default=before, tuned=after, exact=exact, **figures)
+
+
+def _units(instances: Ints, scope: Scope, exact: bool) -> Ints:
+    """The unit of evidence is the instance, unless the claim is about these and seeds matter."""
+    return instances if scope == "new instances" or exact else np.arange(len(instances))
 
 
 def _compare_means(

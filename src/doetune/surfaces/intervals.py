@@ -1,5 +1,7 @@
 """Confidence intervals for paired comparisons with skewed or heavy-tailed differences."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
@@ -40,8 +42,8 @@ def mean_interval(differences: Floats, sizes: Floats | None = None) -> tuple[flo
     return low, high
 
 
-def median_interval(first: Floats, second: Floats, units: Ints) -> tuple[float, float]:
-    """A 95% interval for ``median(first) - median(second)``, by resampling whole units.
+def bootstrap_interval(statistic: Callable[[Ints], float], units: Ints) -> tuple[float, float]:
+    """A 95% interval by resampling whole units. `statistic` is given how often each row counts.
 
     Percentiles are widened as Student's t widens the normal. Under six units support no interval.
     """
@@ -50,13 +52,20 @@ def median_interval(first: Floats, second: Floats, units: Ints) -> tuple[float, 
     if count < SIGN_FLIP_SIZES.start:
         return -np.inf, np.inf
     rng = np.random.default_rng(0)
-    gaps = []
-    for _ in range(1999):
-        times = rng.multinomial(count, np.full(count, 1 / count))[place]
-        gaps.append(np.median(np.repeat(first, times)) - np.median(np.repeat(second, times)))
+    even = np.full(count, 1 / count)
+    values = [statistic(rng.multinomial(count, even)[place]) for _ in range(1999)]
     tail = ndtr(stdtrit(count - 1, TAIL) * (count / (count - 1)) ** 0.5)
-    low, high = np.quantile(gaps, [tail, 1 - tail])
+    low, high = np.quantile(values, [tail, 1 - tail])
     return float(low), float(high)
+
+
+def median_interval(first: Floats, second: Floats, units: Ints) -> tuple[float, float]:
+    """A 95% interval for ``median(first) - median(second)``."""
+
+    def gap(times: Ints) -> float:
+        return float(np.median(np.repeat(first, times)) - np.median(np.repeat(second, times)))
+
+    return bootstrap_interval(gap, units)
 
 
 def _subset_interval(values: Floats) -> tuple[float, float]:

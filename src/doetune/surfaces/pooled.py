@@ -5,6 +5,7 @@ things then make the surface answer for the objective, and not for typical ranks
 by what they weigh in it, scores are mapped back to expected costs, and disasters are added.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,8 +60,13 @@ class PooledSurface:
     ----------
     weights
         Each instance's share in the objective's response to the settings.
+    spreads
+        Each instance's unit of cost.
     noise
         The variance of one run's score about the surface.
+    overall
+        From points and this response's costs there, the cost to search by. Among several responses
+        it is that of them all.
     memo
         Values, fit for JSON, from which the next fit can start.
     """
@@ -71,7 +77,9 @@ class PooledSurface:
     hazard: Hazard
     noise: float
     weights: dict[int, float]
+    spreads: dict[int, float]
     memo: dict[str, Any]
+    overall: Callable[[Floats, Floats], Floats] = lambda points, costs: costs
 
     def usual_cost(self, scores: Floats) -> Floats:
         """The expected cost at these scores, without disasters."""
@@ -79,7 +87,7 @@ class PooledSurface:
 
     def cost(self, points: Floats) -> Floats:
         scores = self.posterior.mean(embed(self.space, points))
-        return self.usual_cost(scores) + self.hazard.excess(points)
+        return self.overall(points, self.usual_cost(scores) + self.hazard.excess(points))
 
 
 def _ranked(common: Floats, failed: Bools) -> Floats:
@@ -150,6 +158,7 @@ def fit_surface(
         hazard,
         noise,
         dict(zip(names.tolist(), weights.tolist(), strict=True)),
+        dict(zip(names.tolist(), scaling.spreads.tolist(), strict=True)),
         {
             "theta": theta.tolist(),
             "scaling": np.column_stack([names, scaling.levels, scaling.spreads]).tolist(),

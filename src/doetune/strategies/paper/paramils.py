@@ -9,7 +9,7 @@ import numpy as np
 
 from doetune.checks import whole
 from doetune.errors import SpecError
-from doetune.runs import TIME_RESPONSES, Config
+from doetune.runs import Config
 from doetune.space.coding import allowed, settle
 from doetune.space.parameters import Floats
 from doetune.strategies.base import runs_per_setting, setting_key
@@ -135,8 +135,7 @@ class _Search:
     def __init__(self, options: ParamILS, context: Context, grid: _Grid, ledger: Ledger) -> None:
         self.context, self.grid, self.ledger = context, grid, ledger
         objective, self.focused = context.history.objective, options.variant == "focused"
-        timed = objective.response in TIME_RESPONSES and not objective.maximize
-        self.capping = options.capping and timed and objective.aggregate == "mean"
+        self.capping = options.capping and objective.timed and objective.aggregate == "mean"
         fixed = options.runs_per_setting or runs_per_setting(context.budget)
         self.most = int(min(MOST_RUNS if self.focused else fixed, ledger.most))
         self.credit: Counter[object] = Counter()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from doetune.goals import desirability
+from doetune.goals import desirability, undominated
 from doetune.runs import Config
 from doetune.space import Choice, Space
 from doetune.space.coding import allowed, choice_codes, deactivated, settle
@@ -107,10 +107,7 @@ def front(search: BoxSearch, preference: Preference, rng: np.random.Generator) -
         fresh = settle(space, np.clip(tries, search.low, search.high))
         fresh = np.where(np.isnan(fresh), np.clip(tries, search.low, search.high), fresh)
         rows = np.vstack([rows, fresh[allowed(space, deactivated(space, fresh))]])
-        first, second = np.round(preference.ramps(deactivated(space, rows)), 9)
-        order = np.lexsort((-second, -first))
-        before = np.maximum.accumulate(np.append(-np.inf, second[order]))[:-1]
-        rows = rows[order[second[order] > before]]
+        rows = rows[undominated(preference.ramps(deactivated(space, rows)))]
         tries = rows[rng.integers(len(rows), size=500)]
         moved = (rng.random(tries.shape) < 0.3) & (search.low < search.high)
         tries = tries + moved * step * rng.normal(size=tries.shape)

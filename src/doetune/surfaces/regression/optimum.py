@@ -9,7 +9,7 @@ import pandas as pd
 
 from doetune.checks import finite, whole
 from doetune.errors import SpecError, suggest
-from doetune.goals import Goal, Minimize, check_goals, desirability
+from doetune.goals import Goal, Minimize, check_goals, desirability, shortfall
 from doetune.runs import Config
 from doetune.space import Choice, Real
 from doetune.space.cells import held_row
@@ -70,12 +70,7 @@ class Preference:
         return np.array([self.goals[fit.response].ramp(fit.median(coded)) for fit in self.fits])
 
     def cost(self, coded: Floats) -> Floats:
-        """Minus the desirability, with slopes where it is flat: beyond a limit, and at 1."""
-        ramps = self.ramps(coded)
-        bounded = np.arctan(ramps)
-        missed = -np.minimum(bounded, 0).sum(axis=0)
-        beyond = np.maximum(bounded - np.pi / 4, 0).sum(axis=0) * (ramps.min(axis=0) >= 1)
-        return np.asarray(missed - desirability(ramps, self.weights) - beyond)
+        return shortfall(self.ramps(coded), self.weights)
 
 
 def optimize(

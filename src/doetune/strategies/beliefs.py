@@ -1,0 +1,60 @@
+"""What the runs so far say of the objective: the surfaces that the default strategy searches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from doetune.strategies.base import History, observe
+from doetune.surfaces.balance import Balance, mean_response
+from doetune.surfaces.pooled import Observations, PooledSurface, fit_surface
+from doetune.surfaces.scores import varying
+
+MODEL_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """A surface for each response that has told two settings apart; all have the same `cost`."""
+
+    surfaces: list[PooledSurface]
+    memo: dict[str, Any]
+
+
+def believe(history: History) -> Beliefs:
+    if not history.objective.goals:
+        surface = _fit(history, _thinned(history.data), history.memo)
+        return Beliefs([surface], surface.memo) if surface else Beliefs([], history.memo)
+    if not any(run.ok for run in history.runs):
+        return Beliefs([], history.memo)
+    surfaces = balance(history).surfaces()
+    return Beliefs(list(surfaces.values()), {name: own.memo for name, own in surfaces.items()})
+
+
+def balance(history: History) -> Balance:
+    """For a study with goals on several responses, and at least one success."""
+    goals, means = history.objective.stated_goals, {}
+    for name, objective in history.objective.parts.items():
+        data = _thinned(observe(history.space, objective, history.runs))
+        surface = _fit(history, data, history.memo.get(name, {}))
+        means[name] = mean_response(surface, data, objective.sign)
+    data = _thinned(history.data)
+    return Balance(means, goals, data.points[~data.failed | data.failed.all()])
+
+
+def _thinned(data: Observations) -> Observations:
+    """The latest runs, which lie near the optimum, and an even sample of the earlier ones."""
+    if len(data) <= MODEL_ROWS:
+        return data
+    split = len(data) - MODEL_ROWS // 2
+    earlier = np.linspace(0, split - 1, MODEL_ROWS // 2).astype(np.intp)
+    return data.take(np.concatenate([earlier, np.arange(split, len(data))]))
+
+
+def _fit(history: History, data: Observations, memo: dict[str, Any]) -> PooledSurface | None:
+    """The surface, or None while no instance has told two settings apart."""
+    solved = np.isin(data.instances, data.instances[~data.failed])
+    data = data.take(solved & varying(np.where(data.failed, np.inf, data.costs), data.instances))
+    if not len(data):
+        return None
+    return fit_surface(history.space, data, history.objective.aggregate, memo)
