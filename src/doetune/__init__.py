@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from doetune.goals import Maximize, Minimize, Target
     from doetune.space import Choice, Int, Real, Space
     from doetune.strategies import Adaptive, ConvexSearch, ParamILS, Random, SecondOrder, ThreePhase
+    from doetune.study.answers import Optima
     from doetune.study.modelling.model import Model
     from doetune.study.modelling.start import model
     from doetune.study.result import Result
@@ -35,6 +36,7 @@ _HOMES = {
     "goals": ["Maximize", "Minimize", "Target"],
     "space": ["Choice", "Int", "Real", "Space"],
     "strategies": ["Adaptive", "ConvexSearch", "ParamILS", "Random", "SecondOrder", "ThreePhase"],
+    "study.answers": ["Optima"],
     "study.modelling.model": ["Model"],
     "study.modelling.start": ["model"],
     "study.result": ["Result"],
@@ -59,6 +61,7 @@ __all__ = [
     "Maximize",
     "Minimize",
     "Model",
+    "Optima",
     "Optimum",
     "ParamILS",
     "Random",

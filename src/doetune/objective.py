@@ -1,6 +1,7 @@
 """The objective: which response counts, in which direction, and what a failure costs."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,9 +15,10 @@ from doetune.goals import Direction, Goal, Target, check_goals, goal_from_json, 
 from doetune.runs import BARE_RESPONSE, MAX_RESPONSE, TIME_RESPONSES, Outcome, Run
 from doetune.space.parameters import Floats
 
-Aggregate: TypeAlias = Literal["mean", "relative", "median"]
+Aggregate: TypeAlias = Literal["mean", "relative", "median", "geometric"]
 
 PAR = 10
+USUAL_SHIFT = 10.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Objective:
     several: bool = False
     goals: dict[str, dict[str, Any]] | None = None
     target: dict[str, Any] | None = None
+    shift: float = 0.0
 
     @classmethod
     def from_goals(
@@ -46,6 +49,7 @@ class Objective:
         aggregate: Aggregate,
         failure_cost: float | None,
         timeout: float | None,
+        shift: float | None,
     ) -> Self:
         if aggregate not in get_args(Aggregate):
             raise SpecError(
@@ -57,8 +61,14 @@ class Objective:
                 raise SpecError(
                     f"failure_cost must lie within ±{MAX_RESPONSE:g}, not at {failure_cost:g}."
                 )
+        if shift is not None and (aggregate != "geometric" or finite(shift, "shift") < 0):
+            raise SpecError(
+                'shift is a number of at least 0 for aggregate "geometric". Mend either.'
+            )
+        shift = float(USUAL_SHIFT * (aggregate == "geometric") if shift is None else shift)
+        plain = cls(None, False, aggregate, failure_cost, timeout, shift=shift)
         if goals is None:
-            return cls(None, False, aggregate, failure_cost, timeout)
+            return plain
         # As the store will give them back, with lists for tuples.
         stored = json.loads(json.dumps({n: goal_to_json(g) for n, g in check_goals(goals).items()}))
         if len(stored) > 1 and (aggregate != "mean" or failure_cost is not None):
@@ -68,7 +78,7 @@ class Objective:
             )
         # A target that returns a bare number means the first response that we do not measure.
         name = min(stored, key=TIME_RESPONSES.__contains__)
-        first = cls(None, False, aggregate, failure_cost, timeout, goals=stored).parts[name]
+        first = replace(plain, goals=stored).parts[name]
         return replace(first, goals=stored if len(stored) > 1 else None)
 
     @property
@@ -135,6 +145,21 @@ class Objective:
         if run.outcome and run.ok:
             return self.cost_of(run.outcome.responses[self.response])
         return run.call.cap or 0 if run.capped else np.nan
+
+    def averaged(self, costs: Floats) -> Floats:
+        """Costs on the scale on which they are averaged: that of logs, for a geometric mean."""
+        if self.aggregate != "geometric":
+            return costs
+        shifted = self.sign * costs + self.shift
+        # Only the price of a failure can have no log.
+        floor = np.min(shifted, where=shifted > 0, initial=1) / 1000
+        return np.asarray(self.sign * np.log(np.maximum(shifted, floor)))
+
+    def natural(self, averaged: float) -> float:
+        """The cost that a value on that scale stands for."""
+        if self.aggregate != "geometric":
+            return averaged
+        return self.sign * (math.exp(self.sign * averaged) - self.shift)
 
     def failure_price(self, successes: Floats) -> float:
         """The cost of a failure, given the successes on its instance, or else on all."""

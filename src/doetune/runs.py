@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 Value: TypeAlias = bool | int | float | str | None
 Config: TypeAlias = dict[str, Value]
 Phase: TypeAlias = Literal["screening", "exploration", "exploitation", "validation"]
-Status: TypeAlias = Literal["ok", "crashed", "timeout", "memory", "flood", "invalid", "capped"]
+Status: TypeAlias = Literal[
+    "ok", "crashed", "timeout", "memory", "flood", "invalid", "wrong", "capped"
+]
 
 MAX_SEED = 2**31 - 1
 # Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.
@@ -78,6 +80,10 @@ class Run:
     @property
     def capped(self) -> bool:
         return self.outcome is not None and self.outcome.status == "capped"
+
+    @property
+    def wrong(self) -> bool:
+        return self.outcome is not None and self.outcome.status == "wrong"
 
     @property
     def sound(self) -> bool:

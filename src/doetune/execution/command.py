@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from doetune.execution.output import Stream, UnreadableError, to_number
@@ -40,6 +40,8 @@ class Command:
         spelling. Without an entry it is ``--name value``.
     patterns
         The regular expression of each response. With none, the last line is read.
+    checker
+        The words of a command that follows a good run, and exits with 0 if its answer is right.
     """
 
     words: list[str]
@@ -50,6 +52,7 @@ class Command:
     success: str | None = None
     exit_codes: list[int] = field(default_factory=lambda: [0])
     timeout: float | None = None
+    checker: list[str] = field(default_factory=list)
 
     @property
     def placeholders(self) -> set[str]:
@@ -58,6 +61,10 @@ class Command:
     @property
     def needs_scratch(self) -> bool:
         return bool(self.placeholders & {"tmpdir", "params_file"})
+
+    @property
+    def checking(self) -> "Command":
+        return replace(self, words=self.checker, checker=[])
 
     def flag_words(self, config: Config) -> list[str]:
         """Settings as arguments."""

@@ -83,11 +83,11 @@ class Child:
         self.open = []
         return output
 
-    def describe_exit(self) -> str:
+    def describe_exit(self, who: str = "The target") -> str:
         code = self.process.returncode
         if code < 0:
-            return f"The target was ended by signal {-code} ({signal.strsignal(-code)})."
-        return f"The target exited with code {code}."
+            return f"{who} was ended by signal {-code} ({signal.strsignal(-code)})."
+        return f"{who} exited with code {code}."
 
 
 class Warden:
@@ -171,30 +171,45 @@ class Warden:
             if "params_file" in command.placeholders:
                 text = "".join(f"{line}\n" for line in command.params_lines(config))
                 Path(scratch, PARAMS_FILE).write_text(text, encoding="utf-8")
-            clock = _Clock()
-            process = subprocess.Popen(
-                command.arguments(config, instance, seed, scratch),
-                cwd=command.folder,
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,
-                **_PIPED,
-            )
-            child = Child(process, (command.stream(), command.stream()))
+            call = config, instance, seed, scratch
+            outcome, child = self.run_program(command, call, cap)
+            if not outcome.ok:
+                return outcome
+            if child.process.returncode not in command.exit_codes:
+                hint = f" The good codes are exit_codes = {command.exit_codes}."
+                return replace(outcome, status="crashed", message=child.describe_exit() + hint)
             try:
-                status = self.watch(child, self.limits, None, cap)
-                clock.stop()
-            finally:
-                output = child.end()
-        times = clock.times()
-        if broken := self.breach(status, child):
-            return Outcome(broken[0], times, broken[1], output)
-        if process.returncode not in command.exit_codes:
-            hint = f" The good codes are exit_codes = {command.exit_codes}."
-            return Outcome("crashed", times, child.describe_exit() + hint, output)
+                responses = outcome.responses | command.read(*child.streams, self.goal)
+            except UnreadableError as error:
+                return replace(outcome, status="invalid", message=str(error))
+            if command.checker:
+                verdict, child = self.run_program(command.checking, call, None)
+                if not verdict.ok or child.process.returncode:
+                    why = verdict.message or child.describe_exit("It")
+                    message = f"The checker did not accept the answer. {why}"
+                    return Outcome("wrong", responses, message, verdict.output)
+            return replace(outcome, responses=responses)
+
+    def run_program(
+        self, command: Command, call: tuple[Config, str, int, str], cap: float | None
+    ) -> tuple[Outcome, Child]:
+        """The outcome is good if no limit was broken, and holds the times alone."""
+        clock = _Clock()
+        process = subprocess.Popen(
+            command.arguments(*call),
+            cwd=command.folder,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            **_PIPED,
+        )
+        child = Child(process, (command.stream(), command.stream()))
         try:
-            return Outcome("ok", times | command.read(*child.streams, self.goal), "", output)
-        except UnreadableError as error:
-            return Outcome("invalid", times, str(error), output)
+            status = self.watch(child, self.limits, None, cap)
+            clock.stop()
+        finally:
+            output = child.end()
+        status, message = self.breach(status, child) or ("ok", "")
+        return Outcome(status, clock.times(), message, output), child
 
     def start_worker(self) -> tuple[Child, Connection]:
         """A process that has loaded the function. Loading does not count against any run."""

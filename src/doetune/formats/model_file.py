@@ -16,7 +16,7 @@ from doetune.space import Choice, Space
 from doetune.space.cells import column_of, fault, is_missing
 from doetune.study.modelling.options import Options
 
-_TUNING_ONLY = ("strategy", "aggregate", "failure_cost")
+_TUNING_ONLY = ("strategy", "aggregate", "shift", "failure_cost", "start", "check")
 _SOURCES = ("table", "generator", "generator_function")
 
 

@@ -4,6 +4,9 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -37,14 +40,30 @@ def build_command(table: StudyTable, space: Space, folder: str, timeout: float |
     if not {"value"} <= set(placeholders(command.params_line)) <= {"name", "value"}:
         raise SpecError('target.params_line: Use {name} and {value}, as in "{name} = {value}".')
     _check_program(command.words[0], folder)
+    if table.check.command is None:
+        return command
+    with _as_key("check.command"):
+        command = replace(command, checker=_words(table.check.command))
+        _check_program(command.checker[0], folder)
+        for name in command.checking.placeholders - command.placeholders - {"instance", "seed"}:
+            raise SpecError(f"check.command: {{{name}}} is not in the target's command. Remove it.")
     return command
+
+
+@contextmanager
+def _as_key(key: str) -> Iterator[None]:
+    """Lets the checks of the target's command speak of another one."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(str(error).replace("target.command", key)) from None
 
 
 def build_generator(
     text: str | list[str], table: StudyTable, features: Space, folder: str
 ) -> Command:
     """The command that makes instances. It gets the features as the target gets parameters."""
-    try:
+    with _as_key("instances.generator"):
         command = Command(_words(text), folder, _flags(table.features, features))
         _check_placeholders(command, features)
         _check_program(command.words[0], folder)
@@ -52,8 +71,6 @@ def build_generator(
             raise SpecError(
                 "target.command: Instances of equal features would all be alike. Add {seed}."
             )
-    except SpecError as error:
-        raise SpecError(str(error).replace("target.command", "instances.generator")) from None
     return command
 
 
@@ -176,11 +193,12 @@ def check_instances(command: Command, instances: list[Any] | None) -> None:
         raise SpecError('instances: This is missing. Add [instances] with train = "folder/*".')
     if "instance" not in command.placeholders and len(instances or []) > 1:
         raise SpecError("target.command: The instances never reach it. Add {instance}.")
+    words = [*command.words, *command.checker]
     in_script = any(
         re.fullmatch("-[a-z]*c", option) and "instance" in placeholders(script)
-        for option, script in pairwise(command.words)
+        for option, script in pairwise(words)
     )
-    shell = any(os.path.basename(word) in _SHELLS for word in command.words)
+    shell = any(os.path.basename(word) in _SHELLS for word in words)
     for each in instances or []:
         if not isinstance(each, str | int | float):
             raise SpecError(f"instances: A command takes texts and numbers, not {each!r}.")

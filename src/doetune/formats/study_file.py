@@ -24,6 +24,7 @@ from doetune.goals import Goal, Maximize, Minimize, Target
 from doetune.space import Choice, Int, Parameter, Real, Space
 from doetune.strategies import build_strategy
 from doetune.strategies.base import Strategy
+from doetune.study.answers import Optima
 
 MAX_BYTES = 10_000_000
 
@@ -93,7 +94,8 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
         for key in table.instances.model_fields_set - {"train", "test", "files", "best_known"}:
             raise SpecError(f"instances.{key}: This is for `doetune model`. Remove it.")
         ours = {str(path.resolve()), *own_files}
-        ours.add(os.path.abspath(os.path.join(folder, table.instances.best_known or "")))
+        tables = filter(None, [table.instances.best_known, table.check.optima])
+        ours |= {os.path.abspath(os.path.join(folder, name)) for name in tables}
         train, test = (_instances(table.instances, key, folder, ours) for key in ("train", "test"))
     goals, arguments = _goals(table), running(table, folder)
     if table.target.function is None:
@@ -103,9 +105,13 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
         "test_instances": test or None,
         "goals": goals,
         "strategy": _strategy(table),
-        "best_known": _best_known(table, folder),
+        "best_known": _known(
+            (table.instances or InstancesTable()).best_known, "instances.best_known", folder
+        ),
         "deterministic": table.target.deterministic,
-        **table.model_dump(include={"aggregate", "failure_cost"}),
+        "check": _optima(table, folder),
+        "start": _start(table, folder),
+        **table.model_dump(include={"aggregate", "shift", "failure_cost"}),
     }
 
 
@@ -114,13 +120,33 @@ def _strategy(table: StudyTable) -> Strategy:
     return build_strategy(str(options.pop("name", "adaptive")), options)
 
 
-def _best_known(table: StudyTable, folder: str) -> dict[str, float] | None:
-    if table.instances is None or table.instances.best_known is None:
+def _known(file: str | None, key: str, folder: str) -> dict[str, float] | None:
+    if file is None:
         return None
     from doetune.formats.best_known import read_best_known
 
-    with located("instances.best_known"):
-        return read_best_known(Path(folder, table.instances.best_known))
+    with located(key):
+        return read_best_known(Path(folder, file))
+
+
+def _optima(table: StudyTable, folder: str) -> Optima | None:
+    check = table.check
+    if check.command is not None and table.target.command is None:
+        raise SpecError("check.command: It needs a target that is a command. Use check.optima.")
+    if not check.model_fields_set - {"command"}:
+        return None
+    if check.optima is None or check.response is None:
+        raise SpecError('check: Give both optima = "FILE" and response = "NAME".')
+    for name in {check.response, check.bound} - {None, *table.responses}:
+        if table.target.command is not None:
+            raise SpecError(f"check: {name!r} is not read. Add [responses.{name}] with a pattern.")
+    values = _known(check.optima, "check.optima", folder)
+    return Optima(values, check.response, check.bound, check.tolerance)
+
+
+def _start(table: StudyTable, folder: str) -> list[Any] | None:
+    entries = table.start if isinstance(table.start, list) else filter(None, [table.start])
+    return [Path(folder, each) if isinstance(each, str) else each for each in entries] or None
 
 
 def space_of(table: StudyTable, key: str = "parameters") -> Space:

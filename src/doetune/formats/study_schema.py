@@ -67,13 +67,23 @@ class ModelTable(_Table):
     runs_per_instance: int | None = None
 
 
+class CheckTable(_Table):
+    command: str | list[str] | None = None
+    optima: str | None = None
+    response: str | None = None
+    bound: str | None = None
+    tolerance: float = 1e-6
+
+
 class StudyTable(_Table):
     budget: int | float | str | None = None
     seed: int = 1
     workers: int = 1
     strategy: str | dict[str, Any] = "adaptive"
     aggregate: Aggregate = "mean"
+    shift: float | None = None
     failure_cost: float | None = None
+    start: str | dict[str, Any] | list[str | dict[str, Any]] | None = None
     forbidden: str | list[str] = []
     target: TargetTable = TargetTable()
     responses: dict[str, ResponseTable] = {}
@@ -81,6 +91,7 @@ class StudyTable(_Table):
     features: dict[str, ParameterTable] = {}
     instances: InstancesTable | None = None
     model: ModelTable = ModelTable()
+    check: CheckTable = CheckTable()
 
 
 _TABLES: dict[str, type[_Table]] = {
@@ -91,6 +102,7 @@ _TABLES: dict[str, type[_Table]] = {
     "[features.NAME]": ParameterTable,
     "[instances]": InstancesTable,
     "[model]": ModelTable,
+    "[check]": CheckTable,
 }
 _WANTED = {
     "string_type": "a text in quotes",

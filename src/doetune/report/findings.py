@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from doetune.objective import Objective
 from doetune.runs import DEVIATION
 from doetune.space import Choice
 from doetune.study.result import ALPHA, Result
@@ -33,6 +34,12 @@ def objective_name(result: Result) -> str:
         return f"desirability of {some(own.label for own in objective.parts.values())}"
     if objective.aggregate == "relative":
         return f"{objective.label} relative to the default's"
+    return _aggregated(objective)
+
+
+def _aggregated(objective: Objective) -> str:
+    if objective.aggregate == "geometric":
+        return f"geometric mean {objective.label} (shift {objective.shift:g})"
     return f"{objective.aggregate} {objective.label}"
 
 
@@ -61,6 +68,8 @@ def verdict(result: Result) -> str:
         return "Only the default was run, so nothing is known of other settings."
     if result.best == result.space.default:
         return "No settings were found that beat the default; keep the default."
+    if wrong := sum(run.wrong and run.call.config == result.best for run in result.made):
+        return f"The tuned settings gave {counted(wrong, 'WRONG answer')}; do not use them."
     if gain.significant:
         return f"The tuned settings beat the default, on {gain.scope}."
     if gain.high < 0:
@@ -87,7 +96,7 @@ def evidence(result: Result) -> list[str]:
     if math.isfinite(gain.low):
         interval = f"95% interval {number(gain.low, 3)} to {number(gain.high, 3)}"
     digits, objective = _digits_to_tell_apart(gain), result.objective
-    own = f"{objective.aggregate.capitalize()} {objective.label}"
+    own = _aggregated(objective)[0].upper() + _aggregated(objective)[1:]
     return [
         f"Gain: {number(gain.estimate, 3)} ({interval}).",
         f"{'Desirability' if objective.goals else own}: "
@@ -133,7 +142,13 @@ def notes(result: Result) -> list[str]:
     """What else the reader must know to judge the answer."""
     gain, state = result.gain, result.record.state
     found = [failure_counts(result), _hopeless(result), _cheap_failures(result), _dominance(result)]
-    found += [_missed_limits(result), _records(result), _capped(result), *state.notes]
+    found += [
+        _rare_faults(result),
+        _missed_limits(result),
+        _records(result),
+        _capped(result),
+        *state.notes,
+    ]
     if not result.finished and gain and gain.pairs:
         found.append("The study is not finished; more validation runs are planned.")
     if gain and gain.exact and gain.pairs:
@@ -146,6 +161,16 @@ def notes(result: Result) -> list[str]:
     ):
         found.append("Every run that succeeded gave the same response.")
     return [note for note in found if note]
+
+
+def _rare_faults(result: Result) -> str:
+    own = [run for run in result.made if run.call.config == result.best]
+    if any(run.wrong for run in own) or not any(run.wrong for run in result.made):
+        return ""
+    return (
+        f"Other settings gave wrong answers. The best ones gave none in {counted(len(own), 'run')}, "
+        "which cannot rule out rarer faults."
+    )
 
 
 def _missed_limits(result: Result) -> str:

@@ -33,6 +33,11 @@ class Setup:
         The strategy's ``name`` and its ``options``.
     model
         For a model study, its ``features``, ``goals`` and ``limits``; only the first tie it.
+    check
+        What each run's answer is checked against.
+    start, judges_seen
+        Settings to try first, which do not tie the study, and whether they were chosen on
+        instances that judge the answer here.
     """
 
     space: Space
@@ -45,6 +50,9 @@ class Setup:
     deterministic: bool
     memory_limit: int | None
     model: dict[str, Any] | None = None
+    check: Any = None
+    start: list[Config] = field(default_factory=list)
+    judges_seen: bool = False
 
     def instance_name(self, call: Proposal) -> str | int | float:
         return (

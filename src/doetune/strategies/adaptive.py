@@ -13,13 +13,15 @@ from doetune.runs import Config, Phase
 from doetune.strategies.allocation import Allocation
 from doetune.strategies.base import Batch, History, setting_key
 from doetune.strategies.beliefs import MODEL_ROWS, believe
-from doetune.strategies.candidates import choose_runs, minima
+from doetune.strategies.candidates import choose_runs, minima, neighbours
 from doetune.strategies.tournament import overrule
 from doetune.surfaces.pooled import PooledSurface
 
 MAX_SCREENING = 2000
 MAX_ROUND = 500
 EXPLOITATION = 0.15
+# The share of the search that goes to starting settings, and the step around them, in ranges.
+WARM_UP, WARM_STEP = 0.15, 0.12
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ class Adaptive:
         lacking = planned - sum(each.phase == "screening" for each in history.proposed)
         size = min(max(math.ceil((history.budget - planned) / self.rounds), 2), MAX_ROUND)
         allocation = Allocation(history)
+        _warm_up(history, allocation, planned)
         # A budget in time moves the plan a little at every batch, which is no reason to go back.
-        if lacking > planned / 10:
+        if lacking > planned / 10 and not allocation.proposals:
             _screen(history, allocation, min(lacking, history.room), planned)
         if allocation.proposals:
             return Batch(allocation.proposals, None, history.memo)
@@ -73,9 +76,27 @@ class Adaptive:
         return overrule(history, best, surfaces[0].hazard)
 
 
+def _blocks(history: History, planned: int) -> list[int]:
+    """The instances of a design of `planned` runs, with about eight runs to each."""
+    return list(history.instances[: max(planned // 8, min(planned // 4, 4), 1)])
+
+
+def _warm_up(history: History, allocation: Allocation, planned: int) -> None:
+    """Run the starting settings that are still untried, and others around them."""
+    space, blocks = history.space, _blocks(history, planned)
+    tried = {setting_key(each.config) for each in history.proposed}
+    if starts := [each for each in history.start if setting_key(each) not in tried]:
+        count = max(min(round(WARM_UP * history.budget), MAX_ROUND) - len(starts), 0)
+        parents = space.encode(starts)[np.arange(count) % len(starts)]
+        around = space.decode(neighbours(space, 1.0, parents, WARM_STEP, history.rng))
+        for row, config in enumerate((starts + around)[: history.room]):
+            turn = row % len(blocks)
+            allocation.add(config, blocks[turn:] + blocks[:turn], "exploration")
+
+
 def _screen(history: History, allocation: Allocation, count: int, planned: int) -> None:
-    """Add `count` runs of a design of `planned` runs, with about eight to an instance."""
-    blocks = list(history.instances[: max(planned // 8, min(planned // 4, 4), 1)])
+    """Add `count` runs of a design of `planned` runs."""
+    blocks = _blocks(history, planned)
     points = screening_design(history.space, count, len(blocks), history.rng)
     for row, config in enumerate(history.space.decode(points), start=len(history.proposed)):
         allocation.add(config, [blocks[row % len(blocks)]], "screening")
@@ -125,7 +146,8 @@ def _best_tried(history: History, surfaces: list[PooledSurface]) -> Config:
     failing region cannot be the answer.
     """
     working = {setting_key(run.call.config): run.call.config for run in history.runs if run.ok}
-    configs = list(working.values())
+    right = [config for key, config in working.items() if key not in history.wrong]
+    configs = right or list(working.values())
     if not surfaces:
         return configs[0]
     configs = configs[:1] + configs[1:][-2 * MODEL_ROWS :]

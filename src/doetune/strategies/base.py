@@ -31,6 +31,8 @@ class History:
         The most runs that the next batch may hold.
     memo
         What the strategy left with its last batch: a hint, which may come from another release.
+    start
+        Settings that the user expects to be good.
     scratch
         Where it may keep, for this session, what it could compute again.
     """
@@ -46,6 +48,7 @@ class History:
     room: int
     memo: dict[str, Any]
     workers: int = 1
+    start: Sequence[Config] = ()
     scratch: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -65,6 +68,11 @@ class History:
         return np.random.default_rng([self.seed, len(self.proposed)])
 
     @cached_property
+    def wrong(self) -> set[tuple[Any, ...]]:
+        """The keys of the settings that have given a wrong answer."""
+        return {setting_key(run.call.config) for run in self.runs if run.wrong}
+
+    @cached_property
     def data(self) -> Observations:
         return observe(self.space, self.objective, self.runs)
 
@@ -74,7 +82,7 @@ def observe(space: Space, objective: Objective, runs: Sequence[Run]) -> Observat
     return Observations(
         space.encode([run.call.config for run in runs]),
         np.array([run.call.instance for run in runs], dtype=np.intp),
-        objective.costs(runs),
+        objective.averaged(objective.costs(runs)),
         np.array([run.failed for run in runs], dtype=bool),
     )
 

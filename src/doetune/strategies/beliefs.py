@@ -1,16 +1,20 @@
 """What the runs so far say of the objective: the surfaces that the default strategy searches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from doetune.space.parameters import Floats
 from doetune.strategies.base import History, observe
 from doetune.surfaces.balance import Balance, mean_response
+from doetune.surfaces.hazard import fit_hazard
 from doetune.surfaces.pooled import Observations, PooledSurface, fit_surface
 from doetune.surfaces.scores import varying
 
 MODEL_ROWS = 1500
+# The chance of a wrong answer that counts as none, as a share of the highest.
+TOLERATED = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,34 @@ class Beliefs:
 
 
 def believe(history: History) -> Beliefs:
+    beliefs = _on_objective(history)
+    if history.wrong:
+        return replace(beliefs, surfaces=[_wary(own, history) for own in beliefs.surfaces])
+    return beliefs
+
+
+def _wary(surface: PooledSurface, history: History) -> PooledSurface:
+    """The surface with a wall around the settings that make wrong answers likelier.
+
+    A high price for them would not do: the doubt about where they end would then rule out good
+    settings far from any.
+    """
+    points = history.data.points
+    wrong = np.array([run.wrong for run in history.runs], dtype=float)
+    # Blaming the wrong parameter mends itself: the search moves away, and the faults go on.
+    hazard = fit_hazard(history.space, points, wrong, blame=True)
+    risks = hazard.excess(points)
+    tolerated = risks.min() + TOLERATED * (np.ptp(risks) or 1)
+    height = np.ptp(surface.cost(points[-MODEL_ROWS:]))
+
+    def overall(points: Floats, costs: Floats) -> Floats:
+        beyond = np.maximum(hazard.excess(points) / tolerated - 1, 0)
+        return np.asarray(surface.overall(points, costs) + height * beyond)
+
+    return replace(surface, overall=overall)
+
+
+def _on_objective(history: History) -> Beliefs:
     if not history.objective.goals:
         surface = _fit(history, _thinned(history.data), history.memo)
         return Beliefs([surface], surface.memo) if surface else Beliefs([], history.memo)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from doetune.space import Choice
+from doetune.space import Choice, Space
 from doetune.space.parameters import Floats
 from doetune.surfaces.gaussian_process import embed
 from doetune.surfaces.pooled import PooledSurface
@@ -20,15 +20,18 @@ RIVAL_SHARE = 0.25
 
 
 def neighbours(
-    surface: PooledSurface, parents: Floats, step: Floats | float, rng: np.random.Generator
+    space: Space,
+    lengths: Floats | float,
+    parents: Floats,
+    step: Floats | float,
+    rng: np.random.Generator,
 ) -> Floats:
     """A random neighbour of each parent, or the parent where that neighbour is forbidden."""
-    space = surface.space
     count, width = parents.shape
     cube = np.where(np.isnan(parents), rng.random(parents.shape), parents)
     moved = rng.random(parents.shape) < rng.uniform(0, 1, (count, 1)) ** 2
     moved[np.arange(count), rng.integers(width, size=count)] = True
-    reach = np.reshape(step, (-1, 1)) * np.clip(surface.posterior.kernel.lengths, 0.2, LONGEST_STEP)
+    reach = np.reshape(step, (-1, 1)) * np.clip(lengths, 0.2, LONGEST_STEP)
     levels = np.array([parameter.count for parameter in space.values()])
     nominal = np.array([isinstance(each, Choice) and not each.ordered for each in space.values()])
     # A step shorter than the gap between two integers would never leave either.
@@ -52,7 +55,9 @@ def minima(surface: PooledSurface, tried: Floats, rng: np.random.Generator) -> F
     for step in np.geomspace(0.3, 0.01, 12):
         # The best start gets half of the tries.
         origin = np.concatenate([np.repeat(np.arange(STARTS), 12), np.full(60, costs.argmin())])
-        tries = neighbours(surface, points[origin], step, rng)
+        tries = neighbours(
+            surface.space, surface.posterior.kernel.lengths, points[origin], step, rng
+        )
         for start, point, cost in zip(origin, tries, surface.cost(tries), strict=True):
             if cost < costs[start]:
                 points[start], costs[start] = point, cost
@@ -69,7 +74,9 @@ def choose_runs(
     """
     space = surface.space
     parents = centres[np.maximum(rng.integers(-STARTS, len(centres), size=POOL), 0)]
-    near = neighbours(surface, parents, 10 ** rng.uniform(-1.7, -0.3, POOL), rng)
+    near = neighbours(
+        space, surface.posterior.kernel.lengths, parents, 10 ** rng.uniform(-1.7, -0.3, POOL), rng
+    )
     pool = np.vstack([centres, near, space.sample(POOL // 4, rng)])
     pool = pool[np.unique(np.nan_to_num(pool, nan=-1), axis=0, return_index=True)[1]]
     mean, covariance = surface.posterior.joint(embed(space, pool))

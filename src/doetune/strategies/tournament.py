@@ -25,7 +25,10 @@ class Standing:
 
 
 def standings(history: History, least_runs: int) -> list[Standing]:
-    """The settings with a success and at least `least_runs` runs, best first."""
+    """The settings with a success and at least `least_runs` runs, best first.
+
+    Those that have given a wrong answer are left out, unless all have.
+    """
     data, aggregate = history.data, history.objective.aggregate
     costs, instances = data.costs, renumber(data.instances)
     if aggregate == "relative":
@@ -44,7 +47,9 @@ def standings(history: History, least_runs: int) -> list[Standing]:
         variance = squares / max(len(rows) - len(means), 1) / len(means)
         value = np.median(own) if aggregate == "median" else means.mean()
         table.append(Standing(dict(key), float(value), variance, len(rows), len(means)))
-    return sorted(table, key=lambda standing: standing.value)
+    wrong = history.wrong
+    right = [each for each in table if setting_key(each.config) not in wrong]
+    return sorted(right or table, key=lambda standing: standing.value)
 
 
 def overrule(history: History, favourite: Config, hazard: Hazard) -> Config:

@@ -61,25 +61,29 @@ def look_up(values: Mapping[str, Any], name: object) -> Any:
     return next((values[key] for key in keys if key in values), None)
 
 
-def with_best_known(instances: list[Instance], table: BestKnown) -> list[Instance]:
+def known_values(instances: list[Instance], table: BestKnown, what: str) -> list[float]:
+    """The table's value for each instance."""
     values = as_mapping(table)
     # A table of files serves instances that are named without their folders or suffixes.
     stems = [PurePath(name).stem for name in values]
     short = {s: v for s, v in zip(stems, values.values(), strict=True) if not s.isdigit()}
     values = (short if len(set(stems)) == len(stems) else {}) | values
-    found = [look_up(values, each.name) for each in instances]
-    faults = {
-        None: "There is no best known value for {}. Add them to the table, or leave those out.",
-        0: "The best known value is 0 for {}, and no deviation is a percentage of that. Leave "
-        "those instances out, or tune the response itself.",
-    }
-    for wrong, text in faults.items():
-        if names := [repr(i.name) for i, v in zip(instances, found, strict=True) if v == wrong]:
-            raise SpecError(text.format(some(names, 8)))
-    return [
-        replace(each, best_known=finite(value, f"The best known value of {each.name!r}"))
-        for each, value in zip(instances, found, strict=True)
-    ]
+    found = [(each.name, look_up(values, each.name)) for each in instances]
+    if lacking := [repr(name) for name, value in found if value is None]:
+        raise SpecError(
+            f"There is no {what} for {some(lacking, 8)}. Add them to the table, or leave those out."
+        )
+    return [finite(value, f"The {what} of {name!r}") for name, value in found]
+
+
+def with_best_known(instances: list[Instance], table: BestKnown) -> list[Instance]:
+    pairs = list(zip(instances, known_values(instances, table, "best known value"), strict=True))
+    if zeros := [repr(each.name) for each, value in pairs if not value]:
+        raise SpecError(
+            f"The best known value is 0 for {some(zeros, 8)}, and no deviation is a percentage of "
+            "that. Leave those instances out, or tune the response itself."
+        )
+    return [replace(each, best_known=value) for each, value in pairs]
 
 
 def with_deviation(outcome: Outcome, setup: Setup, instance: int, response: str) -> Outcome:

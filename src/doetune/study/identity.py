@@ -109,7 +109,7 @@ def file_names(word: str) -> set[str]:
 def command_files(command: Command) -> dict[str, Path]:
     """The program and the other files that the command names, by the word that names each."""
     files = {}
-    for word in command.words:
+    for word in [*command.words, *command.checker]:
         for name in file_names(word):
             if path := as_file(name, command.folder):
                 files[name] = path
@@ -119,13 +119,14 @@ def command_files(command: Command) -> dict[str, Path]:
 
 
 def target_changes(old: Setup, new: Setup) -> list[str]:
-    """How the target differs."""
+    """How the target, or the check of its answers, differs."""
+    checks = ["the check of the answers changed"] * (old.check != new.check)
     before, after = old.target.get("command"), new.target.get("command")
     if not (before and after):
         same = old.target.get("source") == new.target.get("source")
-        return [] if same else ["the target function's source changed"]
+        return checks + ["the target function's source changed"] * (not same)
     labels = {"words": "the command", "patterns": "the responses' patterns", "flags": "the flags"}
-    changes = [
+    changes = checks + [
         f"{labels.get(key, key)} changed from {_show(before[key])} to {_show(after[key])}"
         for key in before
         if key not in ("folder", "timeout") and before[key] != after[key]

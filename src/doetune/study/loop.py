@@ -14,7 +14,7 @@ from doetune.store.database import Store
 from doetune.store.record import Record
 from doetune.study.deviation import with_deviation
 from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
-from doetune.study.planner import Schedule
+from doetune.study.planner import Schedule, objective_of
 from doetune.study.progress import Progress
 from doetune.study.wording import call_text, describe_run
 from doetune.text import duration
@@ -108,6 +108,7 @@ class Loop:
             run = record.runs[number]
             if outcome.ok and state.response:
                 outcome = with_deviation(outcome, record.setup, run.call.instance, state.response)
+            outcome = _with_log(outcome, record)
             output = "" if outcome.ok else outcome.output
             run.outcome = replace(outcome, output=output, host=self.host)
             del self.flying[number]
@@ -190,3 +191,14 @@ class Loop:
             run.outcome = run.control = None
         self.store.save(record, again)
         raise TargetError(record.state.stopped)
+
+
+def _with_log(outcome: Outcome, record: Record) -> Outcome:
+    """A good run, unless a geometric mean cannot take its response."""
+    if outcome.ok and record.setup.objective.aggregate == "geometric":
+        objective = objective_of(record)
+        value = objective.sign * objective.cost_of(outcome.responses[objective.response or ""])
+        if value + objective.shift <= 0:
+            message = f"A geometric mean cannot take {value:g}. Set shift above {-value + 0:g}."
+            return replace(outcome, status="invalid", message=message)
+    return outcome

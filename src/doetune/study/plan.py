@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from doetune import checks
@@ -16,9 +16,11 @@ from doetune.space import Space
 from doetune.store.record import Budget, Setup
 from doetune.strategies import describe_strategy
 from doetune.strategies.base import Strategy
+from doetune.study.answers import Check, Checked, Judge, judge_for
 from doetune.study.deviation import BestKnown, with_best_known
 from doetune.study.identity import command_files, describe_function, file_digest
 from doetune.study.instances import describe_instances, listed
+from doetune.study.warm_start import Start, with_start
 
 MAX_WORKERS = 256
 
@@ -34,8 +36,12 @@ class Plan:
     workers: int
     folder: str | None
     generate: Generate = None
+    judge: Judge | None = None
 
     def executor(self) -> Executor:
+        return Checked(self._unchecked(), self.judge) if self.judge else self._unchecked()
+
+    def _unchecked(self) -> Executor:
         goal = self.setup.objective.response
         limits = Limits(self.setup.objective.timeout, self.setup.memory_limit)
         if isinstance(self.target, Command):
@@ -82,8 +88,11 @@ def make_plan(
     strategy: str | Strategy = "adaptive",
     goals: Mapping[str, Goal] | None = None,
     aggregate: Aggregate = "mean",
+    shift: float | None = None,
     failure_cost: float | None = None,
     best_known: BestKnown | None = None,
+    check: Check | None = None,
+    start: Start | None = None,
     deterministic: bool = False,
     workers: int = 1,
     timeout: float | str | None = None,
@@ -97,7 +106,7 @@ def make_plan(
         raise SpecError(f"deterministic must be True or False, not {deterministic!r}.")
     limit = None if timeout is None else checks.seconds(timeout, "timeout")
     memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
-    objective = Objective.from_goals(goals, aggregate, failure_cost, limit)
+    objective = Objective.from_goals(goals, aggregate, failure_cost, limit, shift)
     seed, chosen = checks.whole(seed, "seed", least=0), describe_strategy(strategy)
     allowance, workers = read_budget(budget), check_workers(workers, objective.parts)
     if objective.goals and chosen["name"] != "adaptive":
@@ -124,7 +133,9 @@ def make_plan(
         bool(deterministic),
         memory,
     )
-    return Plan(setup, target, train + test, allowance, workers, folder)
+    judge, tie = (None, None) if check is None else judge_for(check, train + test, records)
+    setup = replace(setup if start is None else with_start(setup, start), check=tie)
+    return Plan(setup, target, train + test, allowance, workers, folder, judge=judge)
 
 
 def check_workers(workers: int, responses: Iterable[str | None]) -> int:

@@ -42,7 +42,7 @@ def history_of(record: Record) -> History:
     train = [at for at, each in enumerate(setup.instances) if each.role == "train"]
     order = np.random.default_rng([setup.seed, 0, 5]).permutation(train).tolist()
     known = (setup.space, objective_of(record), order, setup.seed, setup.deterministic)
-    return History(*known, record.runs, len(record.runs), 0, 0, _memo(record))
+    return History(*known, record.runs, len(record.runs), 0, 0, _memo(record), start=setup.start)
 
 
 def _memo(record: Record) -> dict[str, Any]:

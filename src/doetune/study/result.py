@@ -49,7 +49,8 @@ class Result(StoredStudy):
 
     @cached_property
     def _gains(self) -> dict[str, Gain]:
-        unseen = any(each.role != "train" for each in self.record.setup.instances)
+        setup = self.record.setup
+        unseen = any(each.role != "train" for each in setup.instances) and not setup.judges_seen
         parts = self.objective.parts
         return {name: measure_gain(self.pairs[name], own, unseen) for name, own in parts.items()}
 
@@ -63,6 +64,8 @@ class Result(StoredStudy):
             gain = desirability_gain(self.pairs, self._gains, self.goals)
         if self.record.stages[-1].answer == self.space.default:
             return replace(gain, estimate=0.0, low=0.0, high=0.0)
+        if any(run.wrong and run.call.config == self.best for run in self.made):
+            gain = replace(gain, significant=False)
         return replace(gain, exact=gain.exact or self.record.setup.deterministic)
 
     @cached_property

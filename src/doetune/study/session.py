@@ -114,12 +114,16 @@ def _resume(store: Store, plan: Plan, keep_runs: bool) -> Record:
 def _follow(old: Setup, new: Setup) -> Setup:
     """The stored set-up, with the target and the instances' names as they are now."""
     # Files that the old command named without being tied to them are its outputs.
-    words = old.target.get("command", {}).get("words", [])
+    command = old.target.get("command", {})
+    words = [*command.get("words", []), *command.get("checker", [])]
     outputs = {name for word in words for name in file_names(word)} - old.files.keys()
     files = old.files | {name: digest for name, digest in new.files.items() if name not in outputs}
     pairs = zip(old.instances, new.instances, strict=True)
     instances = [replace(was, name=now.name) for was, now in pairs]
-    return replace(old, target=new.target, files=files, instances=instances, model=new.model)
+    now = replace(old, target=new.target, files=files, instances=instances, model=new.model)
+    return replace(
+        now, check=new.check, start=new.start, judges_seen=old.judges_seen or new.judges_seen
+    )
 
 
 class _OutputFinder:

@@ -11,10 +11,12 @@ from doetune.space import Space
 from doetune.store.database import read, store_file
 from doetune.store.record import Record
 from doetune.strategies.base import Strategy
+from doetune.study.answers import Check
 from doetune.study.deviation import BestKnown
 from doetune.study.plan import make_plan
 from doetune.study.result import Result
 from doetune.study.session import run_plan
+from doetune.study.warm_start import Start
 
 
 def tune(
@@ -28,8 +30,11 @@ def tune(
     strategy: str | Strategy = "adaptive",
     goals: Mapping[str, Goal] | None = None,
     aggregate: Aggregate = "mean",
+    shift: float | None = None,
     failure_cost: float | None = None,
     best_known: BestKnown | None = None,
+    check: Check | None = None,
+    start: Start | None = None,
     deterministic: bool = False,
     workers: int = 1,
     timeout: float | str | None = None,
@@ -55,14 +60,21 @@ def tune(
         ``"three-phase-rcs"``, ``"three-phase-rsm"``, ``"screening"``, ``"exploration"``, or an
         object with options.
     goals
-        The response to tune and its direction, as in ``{"score": Maximize()}``.
-    aggregate
-        ``"mean"``, ``"relative"`` (instances of unlike scale weigh the same) or ``"median"``.
+        The response to tune and its direction, as in ``{"score": Maximize()}``. Several are
+        balanced by desirability.
+    aggregate, shift
+        ``"mean"``, ``"relative"`` (instances of unlike scale weigh the same), ``"median"``, or
+        ``"geometric"`` for the shifted geometric mean, whose shift is 10 by default.
     failure_cost
         The response that a failed run counts as.
     best_known
         The best known response of each instance, by its name: a dict, or a table of names and
         values. The percent deviation from it is then tuned.
+    check
+        `Optima` that each run's answer must match, or ``check(config, instance, responses)``, which
+        says whether it is right.
+    start
+        Settings to try first: a dict, an earlier result or its store, or a list of such.
     deterministic
         Promises that the seed makes no difference, so that no run is spent on a repeat.
     workers, timeout, memory_limit
@@ -91,7 +103,10 @@ def tune(
         goals=goals,
         aggregate=aggregate,
         failure_cost=failure_cost,
+        shift=shift,
         best_known=best_known,
+        check=check,
+        start=start,
         deterministic=deterministic,
         workers=workers,
         timeout=timeout,

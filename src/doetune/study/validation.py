@@ -210,7 +210,10 @@ def _compare_means(
         sizes = np.where(first * second > 0, first * second, (first**2 + second**2) / 2)[instances]
         weights = weights / np.where(sizes > 0, sizes, 1)
         weights /= group_means(weights * np.abs(default), units).mean() or 1
-    before, after = (group_means(weights * side, units) for side in (default, tuned))
+    sides = np.split(objective.averaged(np.concatenate([default, tuned])), 2)
+    before, after = (group_means(weights * side, units) for side in sides)
+    if objective.aggregate == "geometric":
+        before, after = (_from_logs(side, objective) for side in (before, after))
     differences = before - after
     if objective.aggregate == "relative":
         # The delta method for a ratio: the divisor is an estimate too.
@@ -218,3 +221,9 @@ def _compare_means(
         differences = differences - differences.mean() * (scale - scale.mean())
     low, high = mean_interval(differences, np.abs(before) + np.abs(after))
     return float(before.mean()), float(after.mean()), low, high
+
+
+def _from_logs(logs: Floats, objective: Objective) -> Floats:
+    """Values whose mean is the shifted geometric mean, and which vary as it does (delta method)."""
+    mean = objective.natural(float(logs.mean()))
+    return np.asarray(mean + (objective.sign * mean + objective.shift) * (logs - logs.mean()))

@@ -70,8 +70,11 @@ def _shapes(parameter: Parameter) -> Floats:
     return np.hstack([shapes, np.zeros((len(shapes), 1))])
 
 
-def fit_hazard(space: Space, points: Floats, excess: Floats) -> Hazard:
-    """Explain the runs' `excess` costs, which are zero for all but the disasters."""
+def fit_hazard(space: Space, points: Floats, excess: Floats, blame: bool = False) -> Hazard:
+    """Explain the runs' `excess` costs, which are zero for all but the disasters.
+
+    With `blame`, the likeliest parameter is taken to be a cause, however weak the evidence.
+    """
     terms: list[Term] = []
     if not excess.any():
         return Hazard(space)
@@ -88,7 +91,7 @@ def fit_hazard(space: Space, points: Floats, excess: Floats) -> Hazard:
         evidence, rate, claimed = fits[column]
         # Even odds that some parameter is to blame, shared among the parameters.
         total = logsumexp([np.log(len(fits)), *(fit[0] for fit in fits.values())])
-        belief = float(np.exp(evidence - total))
+        belief = 1.0 if blame and not terms else float(np.exp(evidence - total))
         if belief < 0.1:
             break
         terms.append(Term(column, size * rate, belief))

@@ -60,7 +60,7 @@ def run_blocks(
     calls = zip(rows.tolist(), instances.tolist(), strict=True)
     runs = yield [Proposal(configs[row], where, context.seed(), phase) for row, where in calls]
     plain, blocks = history.objective.costs(runs), renumber(instances)
-    costs, failed = plain.copy(), np.array([run.failed for run in runs])
+    costs, failed = history.objective.averaged(plain).copy(), np.array([run.failed for run in runs])
     if history.objective.aggregate == "relative":
         sizes = group_means(np.abs(plain), blocks)
         costs /= np.where(sizes > 0, sizes, 1)[blocks]

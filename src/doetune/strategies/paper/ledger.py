@@ -33,6 +33,7 @@ class Ledger:
         if history.space.default is not None and history.study:
             self._pairs.append((history.study[0].proposal.instance, history.study[0].proposal.seed))
         self._costs: dict[Any, list[float]] = defaultdict(list)
+        self._wrong: set[Any] = set()
         self._beyond: dict[Any, float] = {}
         self._successes: dict[int, list[float]] = defaultdict(list)
         self._sizes: dict[int, float] = defaultdict(float)
@@ -59,11 +60,15 @@ class Ledger:
         return costs
 
     def value(self, config: Config, count: int) -> float:
-        """The objective over the first `count` pairs, or above any such if runs were cut off."""
+        """The objective over the first `count` pairs; above any such if one was wrong or cut off."""
         costs = self.costs(config, count)
+        if setting_key(config) in self._wrong:
+            return CAPPED
         if len(costs) < count:
             return CAPPED * (1 - len(costs) / (2 * count))
-        return float(np.median(costs) if self.objective.aggregate == "median" else costs.mean())
+        if self.objective.aggregate == "median":
+            return float(np.median(costs))
+        return self.objective.natural(float(self.objective.averaged(costs).mean()))
 
     def run(self, configs: Sequence[Config], count: int, cap: float | None = None) -> Script[None]:
         """Bring the settings up to `count` runs each, in one batch, instance by instance."""
@@ -87,6 +92,8 @@ class Ledger:
                 self._beyond[key, at] = cap or 0
                 continue
             self._costs[key].append(cost := self.objective.measured(run))
+            if run.wrong:
+                self._wrong.add(key)
             if run.ok:
                 self._successes[run.call.instance].append(cost)
                 self._sizes[run.call.instance] += abs(cost)
