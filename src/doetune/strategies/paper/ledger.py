@@ -60,7 +60,7 @@ class Ledger:
         return costs
 
     def value(self, config: Config, count: int) -> float:
-        """The objective over the first `count` pairs; above any such if one was wrong or cut off."""
+        """The objective over the first `count` pairs; above any such if wrong or cut off."""
         costs = self.costs(config, count)
         if setting_key(config) in self._wrong:
             return CAPPED
