@@ -90,6 +90,8 @@ def test_recommendation_follows_the_features(model):
     assert model.recommend()["x"] == pytest.approx(0.55, abs=0.1)
     assert [each.features["size"] for each in model.grid] == [100] * 3 + [300] * 3 + [500] * 3
     assert "OUTSIDE" in model.recommend(size=900, spread=0.5).summary()
+    with pytest.raises(dt.SpecError, match=r"^The feature 'size': '6o' is not a number"):
+        model.recommend(size="6o", spread=0.5)
 
 
 def test_intervals_hold_runs_on_new_instances(model):

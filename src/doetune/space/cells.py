@@ -17,6 +17,7 @@ from doetune.text import folded
 
 # What people and programs write in a cell that has no value.
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014"}
+GIVEN = "given by name"
 
 
 def as_table(table: object, what: str) -> pd.DataFrame:
@@ -57,8 +58,19 @@ def is_missing(cell: Any) -> bool:
     return folded(cell) in MISSING if isinstance(cell, str) else pd.isna(cell) is True
 
 
-def fault(column: "pd.Series[Any]", row: int | np.integer[Any], why: str) -> SpecError:
-    return SpecError(f"Row {column.index[int(row)]}, column {str(column.name)!r}: {why}")
+def one_row(values: Mapping[str, Any], what: str) -> pd.DataFrame:
+    """Values given by name, as a table whose faults speak of no row."""
+    return pd.DataFrame([dict(values)], pd.Index([what], name=GIVEN), dtype=object)
+
+
+def fault(
+    column: "pd.Series[Any]", row: int | np.integer[Any], why: str, remedy: str = ""
+) -> SpecError:
+    """`remedy` is one that only a table allows."""
+    place, name = column.index[int(row)], str(column.name)
+    if column.index.name == GIVEN:
+        return SpecError(f"The {place} {name!r}: {why}{' Correct it.' * bool(remedy)}")
+    return SpecError(f"Row {place}, column {name!r}: {why} {remedy}".strip())
 
 
 def numbers(column: "pd.Series[Any]") -> Floats:
@@ -71,11 +83,11 @@ def numbers(column: "pd.Series[Any]") -> Floats:
             try:
                 values[row] = np.nan if is_missing(cell) else float(cell)
             except (TypeError, ValueError, OverflowError):
-                why = f"{str(cell)[:60]!r} is not a number. Correct it, or empty the cell."
-                raise fault(column, row, why) from None
+                why = f"{str(cell)[:60]!r} is not a number."
+                raise fault(column, row, why, "Correct it, or empty the cell.") from None
     if (huge := np.flatnonzero(np.abs(values) > MAX_RESPONSE)).size:
-        why = f"{values[huge[0]]} is too large to fit. Correct it, or empty the cell."
-        raise fault(column, huge[0], why)
+        why = f"{values[huge[0]]} is too large to fit."
+        raise fault(column, huge[0], why, "Correct it, or empty the cell.")
     return values
 
 
@@ -138,8 +150,8 @@ def coded_rows(space: Space, table: pd.DataFrame, optional: Iterable[str] = ()) 
     active = ~np.isnan(deactivated(space, np.nan_to_num(coded)))
     for row, at in np.argwhere(active & np.isnan(coded)):
         if (name := list(space)[at]) not in optional:
-            why = "The factor has no value. Fill it in, or remove the row if it is not a run."
-            raise fault(column_of(table, name), row, why)
+            remedy = "Fill it in, or remove the row if it is not a run."
+            raise fault(column_of(table, name), row, "The factor has no value.", remedy)
     return np.where(active, coded, np.nan)
 
 
@@ -151,7 +163,7 @@ def held_row(space: Space, fixed: Mapping[str, Any] | None) -> tuple[Floats, NDA
             raise SpecError(
                 f"{name!r} is not a factor, so it cannot be fixed. {suggest(name, space)}"
             )
-        cell = pd.Series([value], index=["of fixed values"], name=name, dtype=object)
+        cell = one_row({name: value}, "fixed factor")[name]
         row[list(space).index(name)] = coded = _coded(space[name], cell)[0]
         if np.isnan(coded):
             raise SpecError(f"{name!r} cannot be fixed at {value!r}. Give it a value.")

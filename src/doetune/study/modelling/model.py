@@ -15,7 +15,7 @@ from doetune.errors import DoetuneWarning, SpecError, StoreError, suggest
 from doetune.goals import Goal, Maximize, Minimize, goal_from_json
 from doetune.runs import Config, Run
 from doetune.space import Choice
-from doetune.space.cells import as_table, coded_rows
+from doetune.space.cells import coded_rows, one_row
 from doetune.space.coding import natural_columns, to_configs
 from doetune.space.parameters import Floats
 from doetune.store.record import Record
@@ -179,8 +179,7 @@ class Model(StoredStudy):
         for name, each in self.features.items():
             if name not in given and each.count > 1 and not each.when:
                 raise SpecError(f"The feature {name!r} has no value. Add {name}=VALUE.")
-        table = as_table(given, "features").set_axis(["of features"])
-        return coded_rows(self.features, table).ravel()
+        return coded_rows(self.features, one_row(given, "feature")).ravel()
 
     @cached_property
     def _middle(self) -> Floats:
@@ -274,7 +273,7 @@ class Model(StoredStudy):
         held: Config = to_configs(self.features, self._middle[None])[0] | dict(settings or {})
         if any(name not in held and not each.when for name, each in self.space.items()):
             held = self.overall.settings | held
-        at = coded_rows(self.factors, as_table(held, "settings").set_axis(["of settings"]))[0]
+        at = coded_rows(self.factors, one_row(held, "setting"))[0]
         table = overlay_table(self.fits, checked, axes, at)
         held = {name: value for name, value in held.items() if name not in axes}
         first = next(iter(self.fits.values()))
