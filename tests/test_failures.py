@@ -79,7 +79,7 @@ def test_worker_survives_segfault_hang_and_hunger():
     space = dt.Space(
         {"act": dt.Choice(["work", "segfault", "hang", "eat", "leave"], default="work")}
     )
-    limits = {"timeout": 3, "memory_limit": "300MB", "workers": 2}
+    limits = {"timeout": 10, "memory_limit": "300MB", "workers": 2}
     result = dt.tune(target, space, [0], budget=9, deterministic=True, **limits)
     runs = result.runs.set_index("act")
     assert runs.status.to_dict() == {

@@ -45,7 +45,7 @@ import doetune as dt
         ("command =", "function = 'nowhere:run' #", "target.function: Cannot load 'nowhere:run'"),
         ("[instances]", "[responses.a]\npattern = '(('\n[instances]", "responses.a.pattern: It is"),
         ("[instances]", "[responses.a]\npattern = '(a)(b)'\n[instances]", "It has 2 groups"),
-        ("[instances]", "[responses.a]\n[responses.b]\n[instances]", "under just that one"),
+        ("[instances]", "[responses.a]\n[responses.b]\n[instances]", "under each that counts"),
     ],
 )
 def test_mistake_exits_2_with_the_file_the_key_and_the_remedy(cli, tmp_path, old, new, message):

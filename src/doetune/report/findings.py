@@ -168,8 +168,8 @@ def _rare_faults(result: Result) -> str:
     if any(run.wrong for run in own) or not any(run.wrong for run in result.made):
         return ""
     return (
-        f"Other settings gave wrong answers. The best ones gave none in {counted(len(own), 'run')}, "
-        "which cannot rule out rarer faults."
+        f"Other settings gave wrong answers. The best ones gave none in "
+        f"{counted(len(own), 'run')}, which cannot rule out rarer faults."
     )
 
 
