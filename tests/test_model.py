@@ -26,7 +26,7 @@ SPACE = dt.Space(
         "idle": dt.Real(0, 1),
     }
 )
-FEATURES = dt.Space({"size": dt.Int(100, 500), "spread": dt.Real(0, 1)})
+FEATURES = dt.Space({"size": dt.Int(100, 500, limits=(100, 500)), "spread": dt.Real(0, 1)})
 GAP = {"gap": dt.Minimize()}
 BETWEEN, WITHIN = 0.2, 0.1
 
@@ -163,6 +163,19 @@ def test_model_that_fails_confirmation_says_so_beside_every_prediction(tmp_path)
     text = browse(model.report(tmp_path)).text
     for part in ("A model failed confirmation", "95% of runs", "fresh setting", "Least power"):
         assert part in text
+
+
+def test_intervals_of_a_much_repeated_composite_allow_for_its_lack_of_fit():
+    def rough(config, instance, seed):
+        misfit = random.Random(str([*config.values(), instance])).gauss(0, 1)
+        return 20 + 3 * config["x0"] + misfit + random.Random(seed).gauss(0, 0.1)
+
+    space = dt.Space({f"x{at}": dt.Real(0, 1) for at in range(6)})
+    features = dt.Space({"size": dt.Real(0, 1)})
+    how = {"design": "face-centred", "replicates": 8, "confirmation": 300, "repeats": 1}
+    model = dt.model(rough, space, features, lambda features, seed: features["size"], **how)
+    assert model.fits["cost"].doubt.misfit > 0
+    assert model.confirmation.coverage.iloc[0] > 0.9
 
 
 def test_composite_reaches_the_limits_and_no_further():

@@ -38,18 +38,18 @@ def _surface(fit: Fit) -> dict[str, Any]:
         values = parameter.values
         return {"factor": name, "plus": values[level], "minus": values[seen[name][-1]]}
 
-    estimates, root = regression.coded
     surface = {
         "power": fit.transform.power,
         "offset": fit.transform.offset,
         "columns": [[part(*each) for each in parts] for parts in regression.basis.parts],
-        "coefficients": estimates.tolist(),
+        "coefficients": regression.coded[0].tolist(),
     }
     if not regression.freedom:
         return surface
-    variance, freedom = regression.scatter
-    covariance = (root @ root.T * regression.variance).tolist()
-    return surface | {"covariance": covariance, "variance": variance, "t": t_limit(freedom)}
+    root, misfit, scatter, freedom = fit.doubt
+    root = regression.basis.to_coded @ root
+    covariance = (root @ root.T).tolist()
+    return surface | {"covariance": covariance, "variance": misfit + scatter, "t": t_limit(freedom)}
 
 
 def model_json(model: "Model") -> dict[str, Any]:

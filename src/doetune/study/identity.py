@@ -19,6 +19,7 @@ import numpy as np
 from doetune.errors import SpecError
 from doetune.execution.command import Command, placeholders
 from doetune.execution.function import Function
+from doetune.space import Space
 from doetune.store.record import Instance, Setup
 
 MAX_NESTING = 12
@@ -146,8 +147,10 @@ def other_changes(old: Setup, new: Setup) -> list[str]:
     changes = list(_named_changes("parameter", old.space, new.space, detail=True))
     if not changes and list(old.space) != list(new.space):
         changes.append("the order of the parameters changed")
-    features = ((each.model or {}).get("features", {}) for each in (old, new))
-    changes += _named_changes("feature", *(each.get("parameters", {}) for each in features))
+    was, now = (
+        Space.from_json(each.model["features"]) if each.model else {} for each in (old, new)
+    )
+    changes += _named_changes("feature", was, now, detail=True)
     changes += _instance_changes(old.instances, new.instances) or [
         f"the {what} of {now.name!r} changed from {getattr(was, key)} to {getattr(now, key)}"
         for was, now in zip(old.instances, new.instances, strict=True)

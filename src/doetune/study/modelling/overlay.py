@@ -110,7 +110,7 @@ def _beyond(fit: Fit, rows: Floats, limit: float) -> Floats:
         return np.ones(len(rows))
     centre, _, deviation = fit.spread(rows)
     gap = fit.transform.direction * (centre - fit.transform.forward(np.array(limit)))
-    return np.asarray(stdtr(fit.regression.scatter[1], gap / np.maximum(deviation, 1e-300)))
+    return np.asarray(stdtr(fit.doubt.freedom, gap / np.maximum(deviation, 1e-300)))
 
 
 def overlay_table(

@@ -24,6 +24,7 @@ from doetune.surfaces.regression.least_squares import BLOCK, Regression
 from doetune.surfaces.regression.lenth import Lenth, lenth
 from doetune.surfaces.regression.selection import Candidate
 from doetune.surfaces.regression.transform import BoxCox, Transform
+from doetune.surfaces.regression.variance import Doubt, doubt_of
 from doetune.surfaces.scores import Ints
 
 if TYPE_CHECKING:
@@ -196,6 +197,10 @@ class Fit:
         """The rows whose externally studentized residuals pass Bonferroni's 5% limit."""
         return list(self.rows[self.diagnostics["outlier"].to_numpy()])
 
+    @cached_property
+    def doubt(self) -> Doubt:
+        return doubt_of(self.regression)
+
     def median(self, coded: Floats) -> Floats:
         """The prediction at coded rows, in natural units and the average block."""
         return self.transform.backward(self.regression.at(coded))
@@ -204,8 +209,8 @@ class Fit:
         """On the model's scale: the prediction, its standard error, and that of one new run."""
         fit, basis = self.regression, self.regression.basis
         rows = basis.rows(coded, blocks)
-        centre, doubt = rows @ fit.inner, ((rows @ basis.root) ** 2).sum(axis=1) * fit.variance
-        scatter = fit.scatter[0]
+        centre, scatter = rows @ fit.inner, self.doubt.scatter
+        doubt = ((rows @ self.doubt.root) ** 2).sum(axis=1) + self.doubt.misfit
         if blocks is None:
             shifts = fit.inner[1 : self.experiment.block_count]
             scatter += (shifts @ shifts + shifts.sum() ** 2) / self.experiment.block_count
@@ -216,7 +221,7 @@ class Fit:
     ) -> dict[str, Any]:
         """The columns of `predict`, at coded rows."""
         centre, mean, run = self.spread(coded, blocks)
-        reach = stdtrit(self.regression.scatter[1], (1 + level) / 2) * self.transform.direction
+        reach = stdtrit(self.doubt.freedom, (1 + level) / 2) * self.transform.direction
         run, mean = reach * run, reach * mean
         ends = {"fit": 0, "low": -run, "high": run, "fit_low": -mean, "fit_high": mean}
         table = {name: self.transform.backward(centre + step) for name, step in ends.items()}
