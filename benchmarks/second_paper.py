@@ -130,7 +130,9 @@ if __name__ == "__main__":
     (FOLDER / "runs").mkdir(parents=True, exist_ok=True)
     paper = study("circumscribed", chosen.workers)
     designed = paper.runs.query("phase == 'exploration'")
-    print(f"{len(designed)} runs took {designed.seconds.sum() / 60:.0f} CPU minutes.", flush=True)
+    print(
+        f"{len(designed)} runs took {designed.cpu_seconds.sum() / 60:.0f} CPU minutes.", flush=True
+    )
     # All designs are judged by the ideals and limits that the paper's runs give.
     models = {name: study(name, chosen.workers, paper.overall.goals) for name in STUDIES}
     describe(paper)
@@ -144,6 +146,8 @@ if __name__ == "__main__":
         confirmation(runs, name).savefig(FOLDER / f"tsplib-{name}.png", dpi=110)
     runs = fresh_runs({name: model.grid for name, model in models.items()})
     means = runs.groupby("design")[RESPONSES].mean()
+    ramps = [goal.ramp(means[name]) for name, goal in paper.overall.goals.items()]
+    means["desirability"] = np.prod(ramps, axis=0) ** 0.5
     print(f"\n{PAIRS} paired fresh runs of the recommendations:\n{means.round(4).to_string()}")
     print(f"Over the paper's design:\n{(means / means.loc['circumscribed']).round(3).to_string()}")
     for name, model in models.items():
