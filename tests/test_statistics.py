@@ -171,3 +171,13 @@ def test_idle_child_of_an_active_parent_is_cleared():
 def test_a_few_equal_differences_support_no_interval():
     assert mean_interval(np.ones(4)) == (-np.inf, np.inf)
     assert mean_interval(np.ones(6)) == (1, 1)
+
+
+def test_process_survives_the_extremes_of_its_hyperparameters():
+    space = dt.Space({f"x{at}": dt.Real(0, 1) for at in range(4)})
+    rng = np.random.default_rng(1)
+    points = np.clip(0.9 + 1e-7 * rng.standard_normal((200, 4)), 0, 1)
+    layout = gp.Layout(gp.embed(space, points), np.arange(200) % 5, np.zeros(5))
+    theta = np.array([-9.0] * 8 + [6, -9, 6, 6, 6])
+    value, gradient = gp.GaussianProcess(layout, theta).loss(rng.standard_normal(200))
+    assert np.isfinite([value, *gradient]).all()

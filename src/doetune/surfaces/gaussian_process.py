@@ -146,10 +146,15 @@ class GaussianProcess:
         own = np.eye(len(layout.log_sizes))
         self.coupling = 1 + self.private * own + self.sized * layout.likeness
         self._coupled = self._spread_out(self.coupling)
-        covariance = self._surface * self._coupled
-        covariance += self._spread_out(LEVEL_VARIANCE + self.offset * own)
-        covariance.flat[:: len(covariance) + 1] += self.noise
-        factor, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+        while True:
+            covariance = self._surface * self._coupled
+            covariance += self._spread_out(LEVEL_VARIANCE + self.offset * own)
+            covariance.flat[:: len(covariance) + 1] += self.noise
+            factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+            if not failed or not np.isfinite(self.noise):
+                break
+            # With short lengths and large variances, rounding in the kernel can outweigh the noise.
+            self.noise *= 10
         self._half_log_det = float(np.log(np.diag(factor)).sum())
         lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
         self.precision: Floats = np.ascontiguousarray(lower + lower.T)
