@@ -72,13 +72,8 @@ def coverage(model, runs, name="gap"):
 
 def test_budget_is_kept_and_confirmation_is_on_fresh_instances(model):
     runs = model.runs
-    assert runs.phase.value_counts().to_dict() == {
-        "exploration": 257,
-        "exploitation": 172,
-        "validation": 71,
-    }
-    assert (runs.query("phase == 'exploitation'").rule == "b").mean() > 0.9
-    design, judging = (set(own) for _, own in runs.instance.groupby(runs.phase == "validation"))
+    assert runs.phase.value_counts().to_dict() == {"exploration": 429, "validation": 71}
+    design, judging = (set(runs.instance[runs.phase == each]) for each in runs.phase.unique())
     assert not design & judging
     assert set(runs.columns) >= {*SPACE, *FEATURES, "gap", "work"}
     assert model.confirmed == {"gap": True, "work": True}
@@ -199,7 +194,7 @@ def test_screening_drops_only_what_moves_no_response():
 
     model = dt.model(bent, space, FEATURES, generate, budget=400, screen=True)
     assert model.record.state.trace["dropped"] == {"idle": 0.5}
-    assert set(model.runs.idle[model.runs.phase.str.startswith("explo")]) == {0.5}
+    assert set(model.runs.idle[model.runs.phase == "exploration"]) == {0.5}
     assert model.recommend(size=200, spread=0)["idle"] == 0.5
 
 
@@ -207,10 +202,7 @@ def test_table_of_instances_with_some_held_out():
     rows = FEATURES.decode(FEATURES.sample(40, np.random.default_rng(0)))
     table = pd.DataFrame(generate(own, at) | {"name": f"i{at}"} for at, own in enumerate(rows))
     model = dt.model(target, SPACE, FEATURES, table, goals=GAP, budget=300)
-    assert model.runs.groupby(model.runs.phase == "validation").instance.nunique().tolist() == [
-        30,
-        10,
-    ]
+    assert model.runs.groupby("phase").instance.nunique().tolist() == [30, 10]
     assert model.recommend(instance="i7").features == pytest.approx(rows[7])
     assert model.recommend(instance="i7")["x"] == pytest.approx(best_x(rows[7]["size"]), abs=0.05)
     assert coverage(model, fresh(1000)) > 0.88

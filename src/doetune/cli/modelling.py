@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +30,9 @@ def run_model(
         plan = make_model_plan(**arguments)
     if not dry_run:
         return run_and_report(plan, out, keep_runs, as_json)
-    record = Record(plan.setup)
-    runs = ModelPlanner(record, plan.budget, 1, print).extend(0)
-    counts = Counter[str](run.call.phase for run in runs)
-    if refining := record.state.trace.get("refining"):
-        counts.update(
-            exploitation=refining, validation=(plan.budget.runs or 0) - len(runs) - refining
-        )
-    print(f"Runs: {', '.join(f'{count} {phase}' for phase, count in (+counts).items())}.")
+    runs = ModelPlanner(Record(plan.setup), plan.budget, 1, print).extend(0)
+    phases = [run.call.phase for run in runs]
+    print(f"Runs: {', '.join(f'{phases.count(each)} {each}' for each in dict.fromkeys(phases))}.")
     return 0
 
 

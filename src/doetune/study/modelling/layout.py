@@ -20,7 +20,6 @@ USUAL_REPLICATES = 3
 SPARE_RUNS = 5
 RUNS_PER_COEFFICIENT = 5
 SPREAD_SHARE = 0.4
-REFINING_SHARE = 0.4
 
 
 def composite(factors: Space, options: Options, replicates: int, seed: int) -> Design:
@@ -68,18 +67,12 @@ def main_design(factors: Space, options: Options, room: int, spent: int, seed: i
         if (needed := len(found)) <= room - (options.confirmation or 0):
             return found
     elif needed <= runs:
-        return optimal(factors, runs - refining_runs(factors, runs, 0), seed)
+        return optimal(factors, runs, seed)
     raise SpecError(
         f"The design needs {needed:,} runs, so with confirmation the budget must be at least "
         f"{spent + budget_for(options, needed):,}. Raise it, or use fewer factors"
         f"{'' if options.screen else ', or screen them first'}."
     )
-
-
-def refining_runs(factors: Space, runs: int, made: int) -> int:
-    """How many of an optimal design's runs wait for the results of the others."""
-    spare = made + runs - 2 * least_runs(factors)
-    return max(min(round(REFINING_SHARE * runs), spare), 0)
 
 
 def optimal(factors: Space, runs: int, seed: int, made: Floats | None = None) -> Design:

@@ -23,22 +23,19 @@ from doetune.study.modelling.factors import (
     response_names,
     response_values,
 )
-from doetune.study.modelling.model import Model
 from doetune.study.modelling.options import Options
-from doetune.study.modelling.refinement import refining_rows
 from doetune.study.planner import one_thread
 from doetune.surfaces.pooled import Observations
 from doetune.surfaces.screening import screen
-from doetune.text import counted, some
+from doetune.text import some
 
 SCREENING = 0.25
 # The chance that an idle factor stays. It is high, since dropping a real one costs far more.
 KEEP_IDLE = 0.1
-DESIGNED = ("exploration", "exploitation")
 
 
 class ModelPlanner:
-    """Adds runs in few batches: it waits only for screening and an optimal design's first part."""
+    """Adds all the runs that the budget has room for at once; only screening is waited for."""
 
     out_of_time = False
 
@@ -72,21 +69,11 @@ class ModelPlanner:
         with one_thread():
             if self.options.screen and not count:
                 proposals = self._screening(room, rng)
-            elif self._awaits_refinement:
-                proposals = self._refinement(min(record.state.trace["refining"], room), rng)
-                proposals += self._confirmation(room - len(proposals), rng)
             else:
                 proposals = self._design(room, rng)
-                if not record.state.trace["refining"]:
-                    proposals += self._confirmation(room - len(proposals), rng)
+                proposals += self._confirmation(room - len(proposals), rng)
         record.rounds.append(Round(count, None, {}))
         return record.add(proposals)
-
-    @property
-    def _awaits_refinement(self) -> bool:
-        record = self.record
-        latest = [run.proposal.phase for run in record.runs[self.stage.first :][-1:]]
-        return latest == ["exploration"] and bool(record.state.trace.get("refining"))
 
     def _screening(self, room: int, rng: np.random.Generator) -> list[Proposal]:
         runs = max(round(SCREENING * room), 3 * len(self.factors) + 10)
@@ -121,8 +108,7 @@ class ModelPlanner:
 
     def _design(self, room: int, rng: np.random.Generator) -> list[Proposal]:
         record, trace, seed = self.record, self.record.state.trace, self.record.setup.seed
-        made = [run for run in record.runs if run.call.phase in DESIGNED and run.ok]
-        trace["refining"] = 0
+        made = [run for run in record.runs if run.call.phase == "exploration" and run.ok]
         if self.options.screen and not made:
             trace["dropped"] = self._dropped()
             self.tell(f"Screening dropped: {some(trace['dropped'], 30) or 'nothing'}.")
@@ -138,32 +124,16 @@ class ModelPlanner:
         elif runs:
             configs = [run.call.config | record.setup.features_of(run.call) for run in made]
             held = [each | dropped for each in configs]
-            first = runs - layout.refining_runs(varied, runs, len(made))
-            found = layout.optimal(varied, first, seed, code_configs(varied, held))
+            found = layout.optimal(varied, runs, seed, code_configs(varied, held))
         else:
             return []
         trace["design"] = found.summary()
-        if found.kind == "optimal" and (later := runs - len(found)):
-            trace["refining"] = later
-            trace["design"] += (
-                f"\nAnother {counted(later, 'run')} follow, where the best settings seem to be."
-            )
         self.tell(trace["design"])
         rows = code_configs(self.factors, to_configs(varied, found.rows))
-        rows = self._on_levels(rows) if found.kind == "optimal" else rows
+        if found.kind == "optimal":
+            own = rows[:, len(record.setup.space) :]
+            own[:] = placement.on_levels(self.features, own)
         return self._proposals(rows, "exploration", rng, self.options.runs_per_instance)
-
-    def _refinement(self, runs: int, rng: np.random.Generator) -> list[Proposal]:
-        configs = to_configs(self.factors, refining_rows(Model(self.record), runs, rng))
-        held = [each | self.record.state.trace.get("dropped", {}) for each in configs]
-        rows = self._on_levels(
-            settle(self.factors, np.nan_to_num(code_configs(self.factors, held)))
-        )
-        return self._proposals(rows, "exploitation", rng, self.options.runs_per_instance)
-
-    def _on_levels(self, rows: Floats) -> Floats:
-        settings, features = np.hsplit(rows, [len(self.record.setup.space)])
-        return np.hstack([settings, placement.on_levels(self.features, features)])
 
     def _confirmation(self, runs: int, rng: np.random.Generator) -> list[Proposal]:
         """Random settings on instances that the design has not seen, each run a few times."""
