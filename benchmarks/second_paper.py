@@ -93,9 +93,7 @@ def contrast(model, response, change):
     fit, points = model.fits[response].unreduced, model.overall.settings | model.overall.features
     basis, regression = fit.regression.basis, fit.regression
     before, after = basis.rows(code_configs(model.factors, [points, points | change]))
-    # Two different numeric points each have a misfit of their own.
-    misfit = 2 * fit.doubt.misfit * any(isinstance(value, float) for value in change.values())
-    error = (np.sum(((after - before) @ fit.doubt.root) ** 2) + misfit) ** 0.5
+    error = np.linalg.norm((after - before) @ fit.doubt.root)
     steps = np.array([0, -1, 1]) * t.ppf(0.975, fit.doubt.freedom) * error
     values = fit.transform.backward(after @ regression.inner + steps)
     shift, *ends = 100 * (values / fit.transform.backward(before @ regression.inner) - 1)
