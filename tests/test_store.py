@@ -222,6 +222,27 @@ def test_store_of_format_version_1_opens_whole_and_goes_on(tmp_path):
     assert dt.load(path).best == longer.best
 
 
+@pytest.mark.parametrize(
+    ("kind", "seeds", "gaps"),
+    [
+        ("model", 61593281348, 98.490629),
+        ("goals", 58408250405, 85.297780),
+        ("phases", 66781344800, 84.908570),
+    ],
+)
+def test_other_kinds_of_format_version_1_open_whole_and_go_on(tmp_path, kind, seeds, gaps):
+    stores = Path(__file__).parent / "stores"
+    path = shutil.copy(stores / f"version-1-{kind}.db", tmp_path)
+    old = dt.load(path)
+    assert (len(old.runs), old.runs.seed.sum()) == (60, seeds)
+    assert old.runs.gap.sum() == pytest.approx(gaps)
+    assert old.finished
+    assert "steps" in old.summary()
+    longer = runpy.run_path(str(stores / "version_1_kinds.py"))[kind](path, 90)
+    assert len(longer.runs) == 90
+    assert longer.runs.gap[:60].equals(old.runs.gap)
+
+
 def test_study_is_tied_to_the_files_of_a_command_that_replaced_its_own(cli, tmp_path):
     study = write_study(tmp_path, BOWL)
     cli("tune", "--budget", 3)
