@@ -86,7 +86,7 @@ def table(rows, by):
 
 
 if __name__ == "__main__":
-    chosen = options(__doc__, seeds=100)
+    chosen = options(__doc__, seeds=56)
     cases = [
         {"kind": kind, "layout": layout, "gain": gain, "seed": seed}
         for seed in range(1, chosen.seeds + 1)

@@ -71,7 +71,10 @@ def start_up_ratio():
 if __name__ == "__main__":
     own_cpu(2, 20)  # Imports are not a cost of runs.
     for parameters, budget in [(8, 250), (8, 1000), (30, 1000), (8, 5000)]:
-        spent = own_cpu(parameters, budget)
-        print(f"adaptive, {parameters} parameters, {budget} runs: {spent:.1f} ms of CPU a run")
+        least, spent, most = sorted(own_cpu(parameters, budget) for _ in range(3))
+        print(
+            f"adaptive, {parameters} parameters, {budget} runs: {spent:.1f} ms of CPU a run "
+            f"({least:.1f} to {most:.1f})"
+        )
     print(f"a command's run / (subprocess.run + synced commit): {command_ratio():.2f}")
     print(f"doetune --help / import numpy: {start_up_ratio():.2f}")
