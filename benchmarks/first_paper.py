@@ -73,7 +73,7 @@ def interval(values):
 
 
 if __name__ == "__main__":
-    chosen = options(__doc__, seeds=10)
+    chosen = options(__doc__, seeds=20)
     cases = [
         {"name": name, "strategy": strategy, "seed": seed}
         for name in chosen.only or CLASSES
