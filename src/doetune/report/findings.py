@@ -68,7 +68,7 @@ def verdict(result: Result) -> str:
         return "Only the default was run, so nothing is known of other settings."
     if result.best == result.space.default:
         return "No settings were found that beat the default; keep the default."
-    if wrong := sum(run.wrong and run.call.config == result.best for run in result.made):
+    if wrong := result.wrong_answers:
         return f"The tuned settings gave {counted(wrong, 'WRONG answer')}; do not use them."
     if gain.significant:
         return f"The tuned settings beat the default, on {gain.scope}."
@@ -96,10 +96,10 @@ def evidence(result: Result) -> list[str]:
     if math.isfinite(gain.low):
         interval = f"95% interval {number(gain.low, 3)} to {number(gain.high, 3)}"
     digits, objective = _digits_to_tell_apart(gain), result.objective
-    own = _aggregated(objective)[0].upper() + _aggregated(objective)[1:]
+    own = "desirability" if objective.goals else _aggregated(objective)
     return [
         f"Gain: {number(gain.estimate, 3)} ({interval}).",
-        f"{'Desirability' if objective.goals else own}: "
+        f"{own[0].upper()}{own[1:]}: "
         f"{number(gain.default, digits)} by default, {number(gain.tuned, digits)} tuned.",
         f"From {counted(gain.pairs, 'fresh pair')} of runs on {where}; tuned was better on "
         f"{gain.wins}.",
@@ -164,12 +164,12 @@ def notes(result: Result) -> list[str]:
 
 
 def _rare_faults(result: Result) -> str:
-    own = [run for run in result.made if run.call.config == result.best]
-    if any(run.wrong for run in own) or not any(run.wrong for run in result.made):
+    if result.wrong_answers or not any(run.wrong for run in result.made):
         return ""
+    runs = sum(run.call.config == result.best for run in result.made)
     return (
         f"Other settings gave wrong answers. The best ones gave none in "
-        f"{counted(len(own), 'run')}, which cannot rule out rarer faults."
+        f"{counted(runs, 'run')}, which cannot rule out rarer faults."
     )
 
 

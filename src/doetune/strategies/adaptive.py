@@ -51,7 +51,8 @@ class Adaptive:
         lacking = planned - sum(each.phase == "screening" for each in history.proposed)
         size = min(max(math.ceil((history.budget - planned) / self.rounds), 2), MAX_ROUND)
         allocation = Allocation(history)
-        _warm_up(history, allocation, planned)
+        if history.start:
+            _warm_up(history, allocation, planned)
         # A budget in time moves the plan a little at every batch, which is no reason to go back.
         if lacking > planned / 10 and not allocation.proposals:
             _screen(history, allocation, min(lacking, history.room), planned)

@@ -8,7 +8,7 @@ import numpy as np
 from doetune.space.parameters import Floats
 from doetune.strategies.base import History, observe
 from doetune.surfaces.balance import Balance, mean_response
-from doetune.surfaces.hazard import fit_hazard
+from doetune.surfaces.hazard import Hazard, fit_hazard
 from doetune.surfaces.pooled import Observations, PooledSurface, fit_surface
 from doetune.surfaces.scores import varying
 
@@ -27,24 +27,24 @@ class Beliefs:
 
 def believe(history: History) -> Beliefs:
     beliefs = _on_objective(history)
-    if history.wrong:
-        return replace(beliefs, surfaces=[_wary(own, history) for own in beliefs.surfaces])
-    return beliefs
+    if not history.wrong:
+        return beliefs
+    points = history.data.points
+    wrong = np.array([run.wrong for run in history.runs], dtype=float)
+    # Blaming the wrong parameter mends itself: the search moves away, and the faults go on.
+    hazard = fit_hazard(history.space, points, wrong, blame=True)
+    return replace(beliefs, surfaces=[_wary(own, hazard, points) for own in beliefs.surfaces])
 
 
-def _wary(surface: PooledSurface, history: History) -> PooledSurface:
+def _wary(surface: PooledSurface, hazard: Hazard, tried: Floats) -> PooledSurface:
     """The surface with a wall around the settings that make wrong answers likelier.
 
     A high price for them would not do: the doubt about where they end would then rule out good
     settings far from any.
     """
-    points = history.data.points
-    wrong = np.array([run.wrong for run in history.runs], dtype=float)
-    # Blaming the wrong parameter mends itself: the search moves away, and the faults go on.
-    hazard = fit_hazard(history.space, points, wrong, blame=True)
-    risks = hazard.excess(points)
+    risks = hazard.excess(tried)
     tolerated = risks.min() + TOLERATED * (np.ptp(risks) or 1)
-    height = np.ptp(surface.cost(points[-MODEL_ROWS:]))
+    height = np.ptp(surface.cost(tried[-MODEL_ROWS:]))
 
     def overall(points: Floats, costs: Floats) -> Floats:
         beyond = np.maximum(hazard.excess(points) / tolerated - 1, 0)

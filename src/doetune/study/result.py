@@ -40,6 +40,11 @@ class Result(StoredStudy):
         return dict(self.record.stages[-1].answer or recommend(self.record))
 
     @cached_property
+    def wrong_answers(self) -> int:
+        """How many runs of the best settings the check rejected."""
+        return sum(run.wrong and run.call.config == self.best for run in self.made)
+
+    @cached_property
     def pairs(self) -> dict[str, Pairs]:
         """By response, the validation runs of the default and of the best settings, in pairs."""
         default, answer = self.space.default or {}, self.record.stages[-1].answer or {}
@@ -64,7 +69,7 @@ class Result(StoredStudy):
             gain = desirability_gain(self.pairs, self._gains, self.goals)
         if self.record.stages[-1].answer == self.space.default:
             return replace(gain, estimate=0.0, low=0.0, high=0.0)
-        if any(run.wrong and run.call.config == self.best for run in self.made):
+        if self.wrong_answers:
             gain = replace(gain, significant=False)
         return replace(gain, exact=gain.exact or self.record.setup.deterministic)
 

@@ -1,5 +1,6 @@
 """What the results of every kind of study share: the runs, as a table."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class StoredStudy:
+class StoredStudy(ABC):
     def __init__(self, record: Record) -> None:
         self.record = record
         self.space = record.setup.space
@@ -77,5 +78,6 @@ class StoredStudy:
 
         return pd.DataFrame(self.columns, index=pd.Index([r.number for r in self.made], name="run"))
 
+    @abstractmethod
     def summary(self) -> str:
-        raise NotImplementedError
+        """What the study found, as text."""

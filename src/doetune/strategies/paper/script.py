@@ -4,6 +4,7 @@ A script yields the calls that it needs, and is sent their runs. Calls that the 
 answered from it, so a new session replays the script up to where the last one stopped.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias, TypeVar
@@ -85,13 +86,14 @@ class _Replay:
         return []
 
 
-class Scripted:
+class Scripted(ABC):
     """A strategy whose `script` goes on until the budget ends it, or no distinct run is left."""
 
     sequential: ClassVar[bool] = True
 
+    @abstractmethod
     def script(self, context: Context) -> Script[None]:
-        raise NotImplementedError
+        """The whole search."""
 
     def _replay(self, history: History) -> _Replay:
         memo = history.memo
