@@ -11,6 +11,8 @@ from tuners import seeds, shortcuts
 
 import doetune as dt
 
+RANDOM_SETTINGS, SECOND_LOOK = 61, 8
+
 
 def study(tuner, version, name, digest, budgets, seed):
     """The answer for each budget and its test cost. The digest ties them to the scenario's code."""
@@ -51,5 +53,18 @@ def test_cost(name, settings, effort):
     pairs = zip(case.space, json.loads(settings), strict=True)
     config = {parameter: value for parameter, value in pairs if value is not None}
     fresh = seeds(int.from_bytes(hashlib.sha256(f"{settings}{effort}".encode()).digest()))
-    repeats = range(effort * case.test_seeds)
+    repeats = range(max(effort * case.test_seeds, 1))
     return float(np.mean([case.cost(config, each, next(fresh)) for each in TEST for _ in repeats]))
+
+
+def typical(name, digest):
+    """The test cost of the median random setting."""
+    space = scenario(name).space
+    drawn = space.decode(space.sample(RANDOM_SETTINGS, np.random.default_rng(0)))
+    lists = [json.dumps([config.get(each) for each in space]) for config in drawn]
+    return {"typical": float(np.median([test_cost(name, each, 0) for each in lists]))}
+
+
+def second_look(name, digest, settings):
+    """A closer estimate for one of the best settings, free of the luck that put it among them."""
+    return {"cost": test_cost(name, settings, SECOND_LOOK)}

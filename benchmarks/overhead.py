@@ -8,11 +8,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-from scenarios import INSTANCES, bowl
-
-import doetune as dt
-
 COMMAND_RUNS = 2000
 STUDY = """strategy = "random"
 [target]
@@ -21,19 +16,6 @@ command = "echo {x}"
 type = "real"
 range = [0, 1]
 """
-
-
-def own_cpu(parameters, budget):
-    """CPU milliseconds a run for `adaptive`, store and effects included, less the target's."""
-    planted = bowl(np.random.default_rng(1), parameters, min(parameters, 8))
-    with tempfile.TemporaryDirectory() as store:
-        start = time.process_time()
-        result = dt.tune(
-            planted.target, planted.space, range(INSTANCES), budget=budget, store=store
-        )
-        assert len(result.effects) == parameters
-        spent = time.process_time() - start - result.runs.cpu_seconds.sum()
-    return 1000 * spent / budget
 
 
 def seconds(*command, **options):
@@ -69,12 +51,5 @@ def start_up_ratio():
 
 
 if __name__ == "__main__":
-    own_cpu(2, 20)  # Imports are not a cost of runs.
-    for parameters, budget in [(8, 250), (8, 1000), (30, 1000), (8, 5000)]:
-        least, spent, most = sorted(own_cpu(parameters, budget) for _ in range(3))
-        print(
-            f"adaptive, {parameters} parameters, {budget} runs: {spent:.1f} ms of CPU a run "
-            f"({least:.1f} to {most:.1f})"
-        )
     print(f"a command's run / (subprocess.run + synced commit): {command_ratio():.2f}")
     print(f"doetune --help / import numpy: {start_up_ratio():.2f}")

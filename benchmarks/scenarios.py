@@ -151,6 +151,28 @@ def gaps(rng):
     return Scenario(plain.space, target, plain.truth, plain.optimum)
 
 
+def wide(rng):
+    """200 parameters, 160 of them under up to three conditions. Eleven matter."""
+    space = cube(20)
+    for tree in range(20):
+        parent = None
+        for level in range(3):
+            name, when = f"switch{tree}_{level}", parent and f'{parent} != "off"'
+            space[name] = dt.Choice(["off", "low", "high"], when=when)
+            space[f"rate{tree}_{level}"] = dt.Real(0, 1, when=f'{name} != "off"')
+            space[f"count{tree}_{level}"] = dt.Int(1, 100, log=True, when=f'{name} == "high"')
+            parent = name
+    plain, rates = bowl(rng, 6, 6), rng.uniform(0.15, 0.85, 2)
+
+    def truth(config):
+        first = 2 * (config["rate0_0"] - rates[0]) ** 2 if "rate0_0" in config else 0.5
+        second = 2 * (config["rate1_1"] - rates[1]) ** 2 if "rate1_1" in config else 0.5
+        return plain.truth(config) + first + second
+
+    optimum = plain.optimum | {"rate0_0": rates[0], "rate1_1": rates[1]}
+    return Scenario(dt.Space(space), additive(rng, truth, 0.3), truth, optimum)
+
+
 def _trap(rng, parameter, usual, chance, safe):
     """A bowl in three parameters, and one more that trades the usual cost against disasters."""
     plain = bowl(rng, 3, 3)

@@ -96,18 +96,18 @@ def process(seed=0):
 
 def test_likelihood_and_its_gradient_match_scipy():
     layout, theta, scores = process()
-    fitted = gp.GaussianProcess(layout, theta)
+    fitted = gp.ExactProcess(layout, theta)
     value, gradient = fitted.loss(scores)
     density = stats.multivariate_normal(cov=np.linalg.inv(fitted.precision)).logpdf(scores)
     assert value == pytest.approx(-density - 25 / 2 * np.log(2 * np.pi))
-    numeric = optimize.approx_fprime(theta, lambda t: gp.GaussianProcess(layout, t).loss(scores)[0])
+    numeric = optimize.approx_fprime(theta, lambda t: gp.ExactProcess(layout, t).loss(scores)[0])
     assert_allclose(gradient, numeric, atol=1e-4)
 
 
 def test_leaving_one_out_matches_a_fit_without_it():
     layout, theta, scores = process()
-    expected, _, offset = gp.GaussianProcess(layout, theta).leave_one_out(scores)
-    without = gp.GaussianProcess(layout.take(np.arange(1, 25)), theta)
+    expected, _, offset = gp.ExactProcess(layout, theta).leave_one_out(scores)
+    without = gp.ExactProcess(layout.take(np.arange(1, 25)), theta)
     surface = without.posterior(scores[1:], np.array([1.0, 0, 0]))
     assert surface.mean(layout.features)[0] == pytest.approx(expected[0] - offset[0])
 
@@ -135,7 +135,9 @@ def screened(truth, seed, space=SPACE):
     rng = np.random.default_rng(seed)
     points, instances = screening_design(space, 64, 8, rng), np.arange(64) % 8
     costs = 3.0**instances * (20 + truth(*points.T) + rng.standard_t(3, 64) / 3**0.5)
-    return screen(space, Observations(points, instances, costs, np.zeros(64, bool)))
+    return screen(
+        space, Observations(points, instances, costs, np.zeros(64, bool), np.full(64, np.nan))
+    )
 
 
 @pytest.mark.parametrize(
@@ -179,5 +181,5 @@ def test_process_survives_the_extremes_of_its_hyperparameters():
     points = np.clip(0.9 + 1e-7 * rng.standard_normal((200, 4)), 0, 1)
     layout = gp.Layout(gp.embed(space, points), np.arange(200) % 5, np.zeros(5))
     theta = np.array([-9.0] * 8 + [6, -9, 6, 6, 6])
-    value, gradient = gp.GaussianProcess(layout, theta).loss(rng.standard_normal(200))
+    value, gradient = gp.ExactProcess(layout, theta).loss(rng.standard_normal(200))
     assert np.isfinite([value, *gradient]).all()

@@ -3,14 +3,12 @@
 import random
 from pathlib import Path
 
-VARIABLES = 170
-CLAUSES = round(4.26 * VARIABLES)
 
-
-def formula(rng: random.Random) -> str:
-    lines = [f"p cnf {VARIABLES} {CLAUSES}"]
-    for _ in range(CLAUSES):
-        literals = [each * rng.choice((1, -1)) for each in rng.sample(range(1, VARIABLES + 1), 3)]
+def formula(rng: random.Random, variables: int = 170) -> str:
+    clauses = round(4.26 * variables)
+    lines = [f"p cnf {variables} {clauses}"]
+    for _ in range(clauses):
+        literals = [each * rng.choice((1, -1)) for each in rng.sample(range(1, variables + 1), 3)]
         lines.append(" ".join(map(str, [*literals, 0])))
     return "\n".join(lines) + "\n"
 

@@ -146,6 +146,14 @@ class Objective:
             return self.cost_of(run.outcome.responses[self.response])
         return run.call.cap or 0 if run.capped else np.nan
 
+    def least(self, run: Run) -> float:
+        """The time that a run would have passed if it had not been stopped; NaN if it was not."""
+        if run.capped:
+            return self.measured(run)
+        if not (self.timed and run.timed_out and run.outcome):
+            return np.nan
+        return run.outcome.responses.get(self.response or "", self.timeout or np.nan)
+
     def averaged(self, costs: Floats) -> Floats:
         """Costs on the scale on which they are averaged: that of logs, for a geometric mean."""
         if self.aggregate != "geometric":

@@ -14,6 +14,8 @@ MAX_SEED = 2**31 - 1
 # Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.
 MAX_RESPONSE = 1e100
 TIME_RESPONSES = ("wall_seconds", "cpu_seconds")
+# The time that we measured, where the target reports the time that is tuned itself.
+MEASURED_TIME = "measured_seconds"
 BARE_RESPONSE = "cost"
 DEVIATION = "percent_deviation"
 OUTPUT_TAIL = 2000
@@ -82,6 +84,15 @@ class Run:
         return self.outcome is not None and self.outcome.status == "capped"
 
     @property
+    def timed_out(self) -> bool:
+        return self.outcome is not None and self.outcome.status == "timeout"
+
+    @property
+    def own_clock(self) -> bool:
+        """Whether the target reported its own time, against which our clock can hold no cap."""
+        return self.outcome is not None and MEASURED_TIME in self.outcome.responses
+
+    @property
     def wrong(self) -> bool:
         return self.outcome is not None and self.outcome.status == "wrong"
 
@@ -89,6 +100,12 @@ class Run:
     def sound(self) -> bool:
         """Whether it ran without a fault, to its end or to its cap."""
         return self.ok or self.capped
+
+
+def joined(times: dict[str, float], own: dict[str, float], goal: str | None) -> dict[str, float]:
+    """The times that we measured, and the target's `own` responses, which may replace them."""
+    replaced = goal in times and goal in own
+    return times | own | ({MEASURED_TIME: times[goal or ""]} if replaced else {})
 
 
 def generated_name(features: Config, seed: int) -> str:

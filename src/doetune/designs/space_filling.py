@@ -27,12 +27,12 @@ def sliced_hypercube(runs: int, factors: int, blocks: int, rng: np.random.Genera
 def screening_design(space: Space, runs: int, blocks: int, rng: np.random.Generator) -> Floats:
     """Allowed points that fill the space, denser towards the ends of numeric ranges.
 
-    The arcsine density is the limit of D-optimal designs for polynomials: it sees slopes nearly as
-    well as two levels do, and still sees every bend.
+    They lie halfway between even and the arcsine density. That is the limit of D-optimal designs
+    for polynomials, and sees slopes best; but good settings are seldom near the corners.
     """
     cube = sliced_hypercube(runs, len(space), blocks, rng)
     numeric = [not isinstance(parameter, Choice) for parameter in space.values()]
-    cube[:, numeric] = (1 - np.cos(np.pi * cube[:, numeric])) / 2
+    cube[:, numeric] = cube[:, numeric] / 2 + (1 - np.cos(np.pi * cube[:, numeric])) / 4
     return _allowed_points(space, cube, rng)
 
 

@@ -14,7 +14,15 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 
 from doetune.errors import suggest
-from doetune.runs import BARE_RESPONSE, MAX_RESPONSE, OUTPUT_TAIL, TIME_RESPONSES, Config, Outcome
+from doetune.runs import (
+    BARE_RESPONSE,
+    MAX_RESPONSE,
+    OUTPUT_TAIL,
+    TIME_RESPONSES,
+    Config,
+    Outcome,
+    joined,
+)
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -54,7 +62,9 @@ def _judge(returned: Any, times: dict[str, float], goal: str | None) -> Outcome:
     named = returned if isinstance(returned, Mapping) else {_bare_name(goal): returned}
     values = {str(name): _number(value) for name, value in named.items()}
     numbers = {name: value for name, value in values.items() if value is not None}
-    responses = times | {name: n for name, n in numbers.items() if abs(n) <= MAX_RESPONSE}
+    responses = joined(
+        times, {name: n for name, n in numbers.items() if abs(n) <= MAX_RESPONSE}, goal
+    )
     if goal in TIME_RESPONSES and goal not in values:
         # A timed target need return nothing, but a NaN is still how it says that it failed.
         needed = [BARE_RESPONSE] if BARE_RESPONSE in numbers else []

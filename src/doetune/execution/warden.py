@@ -24,7 +24,7 @@ from doetune.execution.command import PARAMS_FILE, Command
 from doetune.execution.executors import Limits
 from doetune.execution.function import PackedFunction
 from doetune.execution.output import Stream, UnreadableError, tail
-from doetune.runs import TIME_RESPONSES, Config, Outcome, Status
+from doetune.runs import TIME_RESPONSES, Config, Outcome, Status, joined
 
 MAX_OUTPUT = 2**29
 MEMORY_POLL = 0.05
@@ -153,7 +153,7 @@ class Warden:
         if status == "timeout":
             return status, f"The run was stopped at the timeout of {self.limits.timeout:g} s."
         if status == "capped":
-            return status, "The run was cut off, since its settings had lost their comparison."
+            return status, "The run was cut off, since it had taken far longer than good ones."
         if status == "flood":
             return status, f"The run was stopped after {MAX_OUTPUT >> 20} MB of output."
         if memory and (status == "memory" or child.peak > max(memory, child.inherited)):
@@ -179,7 +179,8 @@ class Warden:
                 hint = f" The good codes are exit_codes = {command.exit_codes}."
                 return replace(outcome, status="crashed", message=child.describe_exit() + hint)
             try:
-                responses = outcome.responses | command.read(*child.streams, self.goal)
+                own = command.read(*child.streams, self.goal)
+                responses = joined(outcome.responses, own, self.goal)
             except UnreadableError as error:
                 return replace(outcome, status="invalid", message=str(error))
             if command.checker:

@@ -200,7 +200,10 @@ def _records(result: Result) -> str:
 
 def _capped(result: Result) -> str:
     count = sum(run.capped for run in result.made)
-    return f"Capping cut off {counted(count, 'run')} whose settings had lost." * bool(count)
+    return (
+        f"Capping cut off {counted(count, 'run')} that had taken far longer than good ones."
+        * bool(count)
+    )
 
 
 def _hopeless(result: Result) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from doetune.report import figures, findings
 from doetune.report.balance import balance_sections
+from doetune.report.changes import change_sections
 from doetune.report.document import write_page
 from doetune.report.phases import phase_sections
 from doetune.runs import Run
@@ -41,7 +42,7 @@ def write_report(result: Result, path: Path) -> Path:
         "tuning.html",
         title="Tuning report",
         setup=setup,
-        sections=[*balance_sections(result), *phase_sections(result)],
+        sections=[*change_sections(result), *balance_sections(result), *phase_sections(result)],
         overview=findings.overview(result),
         settings=settings_text(setup, result.best),
         verdict=findings.verdict(result),

@@ -4,6 +4,7 @@ from textwrap import indent
 
 from doetune.report import findings
 from doetune.report.balance import balance_sections
+from doetune.report.changes import change_sections
 from doetune.report.document import Table, as_text
 from doetune.report.phases import phase_sections
 from doetune.study.result import Result
@@ -22,6 +23,6 @@ def summary(result: Result) -> str:
         "\n  ".join([findings.verdict(result), *findings.evidence(result)]),
         str(Table([findings.ParameterRow._fields, *findings.parameter_rows(result)])),
         "\n".join(findings.notes(result)),
-        as_text([*balance_sections(result), *phase_sections(result)]),
+        as_text([*change_sections(result), *balance_sections(result), *phase_sections(result)]),
     ]
     return printable("\n\n".join(part for part in parts if part))

@@ -234,7 +234,7 @@ def _lookup(name: str, choice: Choice, numbers: list[Value]) -> Term:
 
     def look_up(columns: Columns) -> Any:
         unit = columns[name]
-        return np.where(np.isnan(unit), np.nan, table[choice.level(np.nan_to_num(unit))])
+        return np.where(np.isnan(unit), np.nan, table[choice.level(np.fmax(unit, 0))])
 
     return look_up
 

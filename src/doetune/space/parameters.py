@@ -80,7 +80,7 @@ class _Range:
     def _ends(self) -> tuple[float, float]:
         return self.low, self.high
 
-    def _stretch(self, unit: Floats) -> Floats:
+    def _stretch(self, unit: Any) -> Any:
         low, high = self._ends()
         if self.log:
             return np.exp(math.log(low) + unit * (math.log(high) - math.log(low)))
@@ -88,7 +88,9 @@ class _Range:
 
     def _held(self, unit: Floats, values: Floats) -> Floats:
         """Values within the range, but for those whose points lie outside the unit interval."""
-        return np.where(np.abs(unit - 0.5) > 0.5, values, np.clip(values, self.low, self.high))
+        return np.where(
+            np.abs(unit - 0.5) > 0.5, values, np.minimum(np.maximum(values, self.low), self.high)
+        )
 
     def encode(self, values: Sequence[Any] | NDArray[Any]) -> Floats:
         """Natural values to the unit interval."""
@@ -122,7 +124,7 @@ class Real(_Range):
         """One natural value, cut to the digits that resolve 1e-5 of the range."""
         if not 1e-12 < unit < 1 - 1e-12:
             return self.low if unit < 0.5 else self.high
-        exact = float(self.decode(np.array(unit)))
+        exact = float(self._stretch(unit))
         span = self.high - self.low
         if self.log:
             span = exact * min(1.0, span / self.low)
@@ -210,7 +212,7 @@ class Choice:
 
     def level(self, unit: Floats) -> NDArray[np.intp]:
         """The position in `values` of each point of the unit interval."""
-        return np.clip((unit * self.count).astype(np.intp), 0, self.count - 1)
+        return np.minimum(np.maximum((unit * self.count).astype(np.intp), 0), self.count - 1)
 
     def decode(self, unit: Floats) -> NDArray[np.object_]:
         """The unit interval to natural values."""

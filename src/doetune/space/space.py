@@ -84,15 +84,20 @@ class Space(Mapping[str, Parameter]):
         points = np.array(cube, dtype=float, order="F")
         columns = self._columns(points)
         for name, parameter in self.items():
-            if not isinstance(parameter, Real):
+            if isinstance(parameter, Choice):
+                columns[name][:] = (parameter.level(columns[name]) + 0.5) / parameter.count
+            elif isinstance(parameter, Int):
                 columns[name][:] = parameter.encode(parameter.decode(columns[name]))
         return self.deactivate(points)
 
     def deactivate(self, points: Floats) -> Floats:
         """Set the values whose conditions do not hold to NaN, in place, and return the points."""
         columns = self._columns(points)
+        off: dict[str, NDArray[np.bool_]] = {}
         for name, condition in self._conditions.items():
-            columns[name][~condition.holds(columns)] = np.nan
+            if condition.text not in off:
+                off[condition.text] = ~condition.holds(columns)
+            columns[name][off[condition.text]] = np.nan
         return points
 
     def allowed(self, points: Floats) -> NDArray[np.bool_]:

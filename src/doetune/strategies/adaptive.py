@@ -12,8 +12,10 @@ from doetune.errors import SpecError
 from doetune.runs import Config, Phase
 from doetune.strategies.allocation import Allocation
 from doetune.strategies.base import Batch, History, setting_key
-from doetune.strategies.beliefs import MODEL_ROWS, believe
+from doetune.strategies.beliefs import RECENT, believe
 from doetune.strategies.candidates import choose_runs, minima, neighbours
+from doetune.strategies.capping import may_cap, with_caps
+from doetune.strategies.changes import cheapest, simplified
 from doetune.strategies.tournament import overrule
 from doetune.surfaces.pooled import PooledSurface
 
@@ -53,11 +55,15 @@ class Adaptive:
         allocation = Allocation(history)
         if history.start:
             _warm_up(history, allocation, planned)
-        # A budget in time moves the plan a little at every batch, which is no reason to go back.
-        if lacking > planned / 10 and not allocation.proposals:
-            _screen(history, allocation, min(lacking, history.room), planned)
+        # A budget in time moves the plan at every batch, which is no reason to go back.
+        screened = lacking <= planned / 10 or (history.forecast and history.memo)
+        if not (screened or allocation.proposals):
+            # Caps come from earlier runs, so a design that has them is run in growing parts.
+            part = max(len(history.proposed) // 2, 4 * history.workers)
+            count = min(lacking, history.room, part if may_cap(history) else lacking)
+            _screen(history, allocation, count, planned)
         if allocation.proposals:
-            return Batch(allocation.proposals, None, history.memo)
+            return Batch(with_caps(history, allocation.proposals), None, history.memo)
 
         beliefs, count = believe(history), min(size, history.room)
         if beliefs.surfaces:
@@ -67,7 +73,7 @@ class Adaptive:
         if not allocation.proposals:
             _fill(history, allocation, count)
         leader = _best_tried(history, beliefs.surfaces) if beliefs.surfaces else None
-        return Batch(allocation.proposals, leader, beliefs.memo)
+        return Batch(with_caps(history, allocation.proposals), leader, beliefs.memo)
 
     def recommend(self, history: History) -> Config:
         surfaces = believe(history).surfaces
@@ -117,9 +123,13 @@ def _round(
     centres = np.vstack([minima(surface, tried, rng) for surface in surfaces])
     centres = centres[np.argsort(surfaces[0].cost(centres), kind="stable")]
     bold = 0 if late else 0.4 * left / history.budget
+    leaders = centres[:1]
+    if late and space.default is not None:
+        leaders = np.vstack([simplified(surfaces, centres[0]), leaders])[:count]
     # Each response has its turn to say where it is most in doubt.
     turns = np.bincount(
-        (len(history.proposed) + np.arange(count - 1)) % len(surfaces), minlength=len(surfaces)
+        (len(history.proposed) + np.arange(count - len(leaders))) % len(surfaces),
+        minlength=len(surfaces),
     )
     chosen = [
         choose_runs(own, centres, n, bold, rng) for own, n in zip(surfaces, turns, strict=True)
@@ -128,7 +138,7 @@ def _round(
         instance: sum(own.weights.get(instance, 0) for own in surfaces) / len(surfaces)
         for instance in history.instances
     }
-    allocation.add_weighted(space.decode(np.vstack([centres[:1], *chosen])), weights, phase)
+    allocation.add_weighted(space.decode(np.vstack([leaders, *chosen])), weights, phase)
 
 
 def _fill(history: History, allocation: Allocation, count: int) -> None:
@@ -146,11 +156,9 @@ def _best_tried(history: History, surfaces: list[PooledSurface]) -> Config:
     The model's own minimum is run in every round, so little is lost, and a setting just inside a
     failing region cannot be the answer.
     """
-    working = {setting_key(run.call.config): run.call.config for run in history.runs if run.ok}
-    right = [config for key, config in working.items() if key not in history.wrong]
-    configs = right or list(working.values())
-    if not surfaces:
-        return configs[0]
-    configs = configs[:1] + configs[1:][-2 * MODEL_ROWS :]
-    costs = surfaces[0].cost(history.space.encode(configs))
-    return configs[int(costs.argmin())]
+    working = [row for row, run in enumerate(history.runs) if run.ok]
+    configs = [run.call.config for run in history.runs]
+    wrong = history.wrong
+    rows = [row for row in working if not (wrong and setting_key(configs[row]) in wrong)] or working
+    rows = rows[:1] + rows[1:][-RECENT:]
+    return configs[rows[cheapest(surfaces, history.data.points[rows]) if surfaces else 0]]

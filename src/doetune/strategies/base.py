@@ -33,6 +33,8 @@ class History:
         What the strategy left with its last batch: a hint, which may come from another release.
     start
         Settings that the user expects to be good.
+    forecast
+        Whether `budget` is only a forecast, of the runs that fit a budget in time.
     scratch
         Where it may keep, for this session, what it could compute again.
     """
@@ -49,6 +51,7 @@ class History:
     memo: dict[str, Any]
     workers: int = 1
     start: Sequence[Config] = ()
+    forecast: bool = False
     scratch: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -79,11 +82,13 @@ class History:
 
 def observe(space: Space, objective: Objective, runs: Sequence[Run]) -> Observations:
     """Finished runs as arrays."""
+    least = np.array([objective.least(run) for run in runs], dtype=float)
     return Observations(
         space.encode([run.call.config for run in runs]),
         np.array([run.call.instance for run in runs], dtype=np.intp),
         objective.averaged(objective.costs(runs)),
         np.array([run.failed for run in runs], dtype=bool),
+        objective.averaged(least),
     )
 
 

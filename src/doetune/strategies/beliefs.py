@@ -11,8 +11,11 @@ from doetune.surfaces.balance import Balance, mean_response
 from doetune.surfaces.hazard import Hazard, fit_hazard
 from doetune.surfaces.pooled import Observations, PooledSurface, fit_surface
 from doetune.surfaces.scores import varying
+from doetune.surfaces.sparse_process import latest_and_earlier
 
-MODEL_ROWS = 1500
+MODEL_ROWS = 20_000
+# The latest runs, among which the best and the worst settings are looked for.
+RECENT = 3000
 # The chance of a wrong answer that counts as none, as a share of the highest.
 TOLERATED = 0.1
 
@@ -44,7 +47,7 @@ def _wary(surface: PooledSurface, hazard: Hazard, tried: Floats) -> PooledSurfac
     """
     risks = hazard.excess(tried)
     tolerated = risks.min() + TOLERATED * (np.ptp(risks) or 1)
-    height = np.ptp(surface.cost(tried[-MODEL_ROWS:]))
+    height = np.ptp(surface.cost(tried[-RECENT:]))
 
     def overall(points: Floats, costs: Floats) -> Floats:
         beyond = np.maximum(hazard.excess(points) / tolerated - 1, 0)
@@ -70,17 +73,12 @@ def balance(history: History) -> Balance:
         data = _thinned(observe(history.space, objective, history.runs))
         surface = _fit(history, data, history.memo.get(name, {}))
         means[name] = mean_response(surface, data, objective.sign)
-    data = _thinned(history.data)
-    return Balance(means, goals, data.points[~data.failed | data.failed.all()])
+    tried = history.data.points[~history.data.failed | history.data.failed.all()]
+    return Balance(means, goals, tried[latest_and_earlier(len(tried), RECENT)])
 
 
 def _thinned(data: Observations) -> Observations:
-    """The latest runs, which lie near the optimum, and an even sample of the earlier ones."""
-    if len(data) <= MODEL_ROWS:
-        return data
-    split = len(data) - MODEL_ROWS // 2
-    earlier = np.linspace(0, split - 1, MODEL_ROWS // 2).astype(np.intp)
-    return data.take(np.concatenate([earlier, np.arange(split, len(data))]))
+    return data.take(latest_and_earlier(len(data), MODEL_ROWS))
 
 
 def _fit(history: History, data: Observations, memo: dict[str, Any]) -> PooledSurface | None:

@@ -1,12 +1,14 @@
 """Searching a fitted surface: its minima, and the runs that would best tell them apart."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from doetune.space import Choice, Space
 from doetune.space.parameters import Floats
 from doetune.surfaces.gaussian_process import embed
 from doetune.surfaces.pooled import PooledSurface
 from doetune.surfaces.scores import Ints
+from doetune.surfaces.sparse_process import latest_and_earlier
 
 STARTS = 6
 POOL = 400
@@ -43,7 +45,7 @@ def neighbours(
 
 def minima(surface: PooledSurface, tried: Floats, rng: np.random.Generator) -> Floats:
     """Local minima of the expected cost, best first, from good starts that lie far apart."""
-    pool = np.vstack([tried[-300:], tried[:-300:5], surface.space.sample(100, rng)])
+    pool = np.vstack([tried[latest_and_earlier(len(tried), 500)], surface.space.sample(100, rng)])
     costs = surface.cost(pool)
     good = np.argsort(costs, kind="stable")[: len(pool) * 3 // 4]
     places = surface.posterior.kernel.scaled(embed(surface.space, pool[good]))
@@ -80,12 +82,12 @@ def choose_runs(
     pool = np.vstack([centres, near, space.sample(POOL // 4, rng)])
     pool = pool[np.unique(np.nan_to_num(pool, nan=-1), axis=0, return_index=True)[1]]
     mean, covariance = surface.posterior.joint(embed(space, pool))
-    variances, directions = np.linalg.eigh(covariance)
-    root = directions * np.sqrt(np.maximum(variances, 0))
+    factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True)
+    root = np.tril(factor)[np.argsort(pivots), :rank]
     hazards = surface.hazard.by_term(pool)
 
     def optima(draws: int, doubt: float) -> Ints:
-        scores = mean + doubt * rng.standard_normal((draws, len(pool))) @ root.T
+        scores = mean + doubt * rng.standard_normal((draws, rank)) @ root.T
         believed = rng.random((draws, len(hazards))) < surface.hazard.beliefs
         costs = surface.overall(pool, surface.usual_cost(scores) + believed @ hazards)
         return np.asarray(costs.argmin(axis=1))
@@ -105,7 +107,6 @@ def choose_runs(
     forced = plain + daring
     contrasts = root[rivals] - root[rivals].mean(axis=0)
     shared = contrasts @ root.T
-    covariance = root @ root.T
     updates = np.zeros((count, len(pool)))
     variance = np.diag(covariance) + surface.noise
     for step in range(count):

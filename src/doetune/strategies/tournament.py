@@ -27,7 +27,8 @@ class Standing:
 def standings(history: History, least_runs: int) -> list[Standing]:
     """The settings with a success and at least `least_runs` runs, best first.
 
-    Those that have given a wrong answer are left out, unless all have.
+    Those that have given a wrong answer are left out, unless all have. So are those with a run that
+    was cut off, whose mean is not known.
     """
     data, aggregate = history.data, history.objective.aggregate
     costs, instances = data.costs, renumber(data.instances)
@@ -37,9 +38,13 @@ def standings(history: History, least_runs: int) -> list[Standing]:
     settings: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for row, run in enumerate(history.runs):
         settings[setting_key(run.call.config)].append(row)
-    table = []
+    table, censored = [], data.censored
     for key, rows in settings.items():
-        if len(rows) < least_runs or data.failed[rows].all():
+        if (
+            len(rows) < least_runs
+            or data.failed[rows].all()
+            or (censored[rows] & ~data.failed[rows]).any()
+        ):
             continue
         own, cells = costs[rows], renumber(instances[rows])
         means = group_means(own, cells)

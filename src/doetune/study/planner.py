@@ -83,7 +83,9 @@ class Planner:
         self.lag = 2 * (workers - 1)
         self.strategy = strategy_of(record)
         self._blind = 0 if self.strategy.sequential else self.lag
-        self._history = replace(history_of(record), workers=workers)
+        self._history = replace(
+            history_of(record), workers=workers, forecast=budget.seconds is not None
+        )
         self._exhausted = False
         self._started = (sum(run.outcome is not None for run in record.runs), record.state.seconds)
         stages = record.stages

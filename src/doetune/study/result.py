@@ -13,7 +13,8 @@ from doetune.goals import Direction, undominated
 from doetune.runs import Config
 from doetune.space import Space
 from doetune.strategies.base import observe
-from doetune.strategies.beliefs import balance
+from doetune.strategies.beliefs import balance, believe
+from doetune.strategies.changes import contributions
 from doetune.study.planner import history_of, one_thread, recommend
 from doetune.study.stored import StoredStudy
 from doetune.study.validation import Gain, Pairs, desirability_gain, measure_gain, pair_up
@@ -72,6 +73,41 @@ class Result(StoredStudy):
         if self.wrong_answers:
             gain = replace(gain, significant=False)
         return replace(gain, exact=gain.exact or self.record.setup.deterministic)
+
+    @cached_property
+    def contributions(self) -> dict[str, float]:
+        """For each change from the default, its share of the gain; NaN where the model has none."""
+        default = self.space.default
+        if default is None or self.best == default:
+            return {}
+        with one_thread():
+            surfaces = believe(history_of(self.record)).surfaces
+            shares = (
+                contributions(surfaces[0], self.space.encode([self.best])[0]) if surfaces else {}
+            )
+        rest = [
+            n for n, value in self.best.items() if value != default.get(n, self.space[n].default)
+        ]
+        return shares | {name: np.nan for name in rest if name not in shares}
+
+    @cached_property
+    def changes(self) -> "pd.DataFrame":
+        """The parameters that differ from the `default`, with their `best` value and `share`.
+
+        That is the share of the modelled gain that a change adds to those above it.
+        """
+        import pandas as pd
+
+        rows = {
+            name: [
+                own.default if (own := self.space[name]).has_default else None,
+                self.best[name],
+                share,
+            ]
+            for name, share in self.contributions.items()
+        }
+        table = pd.DataFrame.from_dict(rows, "index", object, ["default", "best", "share"])
+        return table.astype({"share": float}).rename_axis("parameter")
 
     @cached_property
     def _balance(self) -> Balance:

@@ -7,6 +7,7 @@ that they miss. The main effects let every run inform every parameter, as in a r
 An instance's own surface is partly private and partly shared with instances of like size.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from doetune.space import Choice, Space
+from doetune.space import Choice, Parameter, Space
 from doetune.space.parameters import Floats
 from doetune.surfaces.scores import Ints
 from doetune.surfaces.warp import Warp
@@ -24,8 +25,8 @@ LEVEL_VARIANCE = 4.0
 # Log-normal priors, as (median, standard deviation of the log). The last five hyperparameters are
 # the variances of the Matern part, the noise, the offsets, and the private and the size-bound
 # surfaces relative to the shared one.
-LENGTH_PRIOR = (0.6, 1.2)
-MAIN_EFFECT_PRIOR = (0.5, 1.5)
+LENGTH_PRIOR = (0.7, 1.8)
+MAIN_EFFECT_PRIOR = (0.3, 2.5)
 VARIANCE_PRIORS = [(0.5, 1.5), (0.2, 1.0), (0.02, 1.5), (0.02, 1.5), (0.02, 2.0)]
 LOG_BOUNDS = (-9.0, 6.0)
 # The prior deviations of a main effect's Legendre coefficients, from the linear one up.
@@ -52,23 +53,27 @@ class Features:
 
 def embed(space: Space, points: Floats) -> Features:
     """The values of an unordered choice lie equally far apart; what is inactive lies at zero."""
+    nominal = np.array([_nominal(each) for each in space.values()], dtype=bool)
+    numeric, choices = np.flatnonzero(~nominal), np.flatnonzero(nominal)
+    counts = np.array([each.count for each in space.values()])[choices].astype(np.intp)
     active = ~np.isnan(points)
     centred = np.where(active, points - 0.5, 0)
-    polynomials = legvander(2 * centred, len(DEGREES))[:, :, 1:] * DEGREES * active[:, :, None]
-    coordinates, terms = [], []
-    for column, parameter in enumerate(space.values()):
-        if isinstance(parameter, Choice) and not (parameter.ordered and parameter.count > 2):
-            marks = parameter.level(centred[:, [column]] + 0.5) == np.arange(parameter.count)
-            terms.append((marks - 1 / parameter.count) * active[:, [column]])
-            coordinates.append(terms[-1] * 0.5**0.5)
-        else:
-            terms.append(polynomials[:, column])
-            coordinates.append(centred[:, [column]])
+    polynomials = legvander(2 * centred[:, numeric], len(DEGREES))[:, :, 1:] * DEGREES
+    polynomials *= active[:, numeric, None]
+    # A column for each value of each choice.
+    owners, sizes = np.repeat(choices, counts), np.repeat(counts, counts)
+    levels = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
+    marks = (np.floor(points[:, owners] * sizes) == levels) - active[:, owners] / sizes
+    return Features(
+        np.hstack([centred[:, numeric], marks * 0.5**0.5]),
+        np.concatenate([numeric, owners]),
+        np.hstack([polynomials.reshape(len(points), len(numeric) * len(DEGREES)), marks]),
+        np.concatenate([np.repeat(numeric, len(DEGREES)), owners]),
+    )
 
-    def owners(blocks: list[Floats]) -> Ints:
-        return np.repeat(np.arange(len(space)), [block.shape[1] for block in blocks])
 
-    return Features(np.hstack(coordinates), owners(coordinates), np.hstack(terms), owners(terms))
+def _nominal(parameter: Parameter) -> bool:
+    return isinstance(parameter, Choice) and not (parameter.ordered and parameter.count > 2)
 
 
 def prior(parameters: int) -> tuple[Floats, Floats]:
@@ -108,7 +113,12 @@ class Kernel:
         return reach, slope
 
     def additive(self, first: Features, second: Features) -> Floats:
-        return self.weighted(first) @ self.weighted(second).T
+        left = self.weighted(first)
+        # NumPy halves the work for a product of an array with itself.
+        return left @ (left if second is first else self.weighted(second)).T
+
+    def variances(self, features: Features) -> Floats:
+        return np.asarray(self.rest + (self.weighted(features) ** 2).sum(axis=1))
 
     def __call__(self, first: Features, second: Features) -> Floats:
         return self.matern(first, second)[0] + self.additive(first, second)
@@ -135,16 +145,64 @@ class Layout:
         return np.exp(-0.5 * ((self.log_sizes[:, None] - self.log_sizes) / 1.5) ** 2)
 
 
-class GaussianProcess:
-    """The covariance of the runs in `layout`, inverted, for given log hyperparameters."""
+class Process(ABC):
+    """The covariance of the runs in `layout`, inverted, for given log hyperparameters.
+
+    Attributes
+    ----------
+    coupling
+        The covariance of the instances' surfaces, relative to that of the shared one.
+    precision, diagonal
+        The inverse, as a matrix or an operator, and its diagonal.
+    """
+
+    precision: Floats
+    diagonal: Floats
 
     def __init__(self, layout: Layout, theta: Floats) -> None:
         self.layout, self.kernel = layout, Kernel(theta)
         self.noise, self.offset, self.private, self.sized = np.exp(theta[-4:])
+        own = np.eye(len(layout.log_sizes))
+        self.coupling = 1 + self.private * own + self.sized * layout.likeness
+
+    @property
+    def scatter(self) -> float:
+        """The variance of one run about the shared surface."""
+        return float(self.noise + self.private * self.kernel.variances(self.layout.features).mean())
+
+    @cached_property
+    def _siblings(self) -> Floats:
+        """Each run's precisions with the runs on its instance, summed."""
+        membership = self.layout.membership
+        return np.asarray(((self.precision @ membership) * membership).sum(axis=1))
+
+    def leave_one_out(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each run, from all the others: its expected score, the deviation, and its offset."""
+        alpha, instances = self.precision @ scores, self.layout.instances
+        miss = alpha / self.diagonal
+        offset = self.offset * (np.bincount(instances, alpha)[instances] - self._siblings * miss)
+        return scores - miss, self.diagonal**-0.5, offset
+
+    @abstractmethod
+    def _support(self, scores: Floats) -> tuple[Layout, Floats, Floats]:
+        """The runs that predictions are made from, with their precision and their weights."""
+
+    def posterior(self, scores: Floats, weights: Floats) -> "Posterior":
+        """The weighted mean of the instances' surfaces, given the scores."""
+        runs, precision, alpha = self._support(scores)
+        loadings = self.coupling @ weights
+        variance = float(weights @ loadings)
+        return Posterior(
+            self.kernel, runs.features, loadings[runs.instances], variance, precision, alpha
+        )
+
+
+class ExactProcess(Process):
+    def __init__(self, layout: Layout, theta: Floats) -> None:
+        super().__init__(layout, theta)
         self._matern, self._slope = self.kernel.matern(layout.features, layout.features)
         self._surface = self._matern + self.kernel.additive(layout.features, layout.features)
         own = np.eye(len(layout.log_sizes))
-        self.coupling = 1 + self.private * own + self.sized * layout.likeness
         self._coupled = self._spread_out(self.coupling)
         while True:
             covariance = self._surface * self._coupled
@@ -157,13 +215,12 @@ class GaussianProcess:
             self.noise *= 10
         self._half_log_det = float(np.log(np.diag(factor)).sum())
         lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
-        self.precision: Floats = np.ascontiguousarray(lower + lower.T)
-        self.precision.flat[:: len(lower) + 1] /= 2
+        self.precision = np.ascontiguousarray(lower + lower.T)
+        self.diagonal = np.diag(lower).copy()
+        np.fill_diagonal(self.precision, self.diagonal)
 
-    @property
-    def scatter(self) -> float:
-        """The variance of one run about the shared surface."""
-        return float(self.noise + self.private * np.diag(self._surface).mean())
+    def _support(self, scores: Floats) -> tuple[Layout, Floats, Floats]:
+        return self.layout, self.precision, self.precision @ scores
 
     def _spread_out(self, by_instance: Floats) -> Floats:
         return by_instance[self.layout.instances].take(self.layout.instances, axis=1)
@@ -191,27 +248,6 @@ class GaussianProcess:
         gradient = np.concatenate([lengths, mains, [rest], variances]) / 2
         return float(scores @ alpha / 2 + self._half_log_det), gradient
 
-    def leave_one_out(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
-        """For each run, from all the others: its expected score, the deviation, and its offset."""
-        layout = self.layout
-        alpha = self.precision @ scores
-        variance = 1 / np.diag(self.precision)
-        miss = alpha * variance
-        siblings = ((self.precision @ layout.membership) * layout.membership).sum(axis=1)
-        offset = self.offset * ((alpha @ layout.membership)[layout.instances] - siblings * miss)
-        return scores - miss, np.sqrt(variance), offset
-
-    def posterior(self, scores: Floats, weights: Floats) -> "Posterior":
-        """The weighted mean of the instances' surfaces, given the scores."""
-        return Posterior(
-            self.kernel,
-            self.layout.features,
-            (self.coupling @ weights)[self.layout.instances],
-            float(weights @ self.coupling @ weights),
-            self.precision,
-            self.precision @ scores,
-        )
-
 
 @dataclass(frozen=True)
 class Posterior:
@@ -230,14 +266,31 @@ class Posterior:
         cross += LEVEL_VARIANCE
         return cross
 
+    @cached_property
+    def _coefficients(self) -> Floats:
+        """Those of the main effects' terms."""
+        pull = (self.loadings * self.alpha) @ self.runs.terms
+        return np.asarray(pull * self.kernel.main_effects[self.runs.term_owners])
+
     def mean(self, features: Features) -> Floats:
-        return self._cross(features) @ self.alpha
+        rest = self.kernel.matern(features, self.runs)[0] @ (self.loadings * self.alpha)
+        level = LEVEL_VARIANCE * self.alpha.sum()
+        return np.asarray(rest + features.terms @ self._coefficients + level)
 
     def joint(self, features: Features) -> tuple[Floats, Floats]:
         """The mean and the covariance at several places."""
         cross = self._cross(features)
         before = self.variance * self.kernel(features, features) + LEVEL_VARIANCE
         return cross @ self.alpha, before - cross @ self.precision @ cross.T
+
+    def doubt(self, features: Features) -> Floats:
+        """The deviation of the difference between each place and the first."""
+        cross, first = self._cross(features), features.take(np.array([0]))
+        cross = cross - cross[0]
+        own = self.kernel.variances(features)
+        before = self.variance * (own + own[0] - 2 * self.kernel(features, first)[:, 0])
+        after = before - ((cross @ self.precision) * cross).sum(axis=1)
+        return np.asarray(np.sqrt(np.maximum(after, 0)))
 
 
 def fit_hyperparameters(layout: Layout, scores: Floats, start: Floats, steps: int) -> Floats:
@@ -249,7 +302,7 @@ def fit_hyperparameters(layout: Layout, scores: Floats, start: Floats, steps: in
     warp = Warp(scores)
 
     def loss(theta: Floats) -> tuple[float, Floats]:
-        process = GaussianProcess(layout, theta)
+        process = ExactProcess(layout, theta)
         warped, jacobian = warp.fit(process.precision)
         value, gradient = process.loss(warped)
         away = (theta - centre) / deviation

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import log_ndtr, ndtri
 
 from doetune.objective import Aggregate
 from doetune.space import Space
 from doetune.space.parameters import Floats
 from doetune.surfaces.gaussian_process import (
-    GaussianProcess,
+    ExactProcess,
     Layout,
     Posterior,
+    Process,
     embed,
     fit_hyperparameters,
     prior,
@@ -26,9 +27,10 @@ from doetune.surfaces.gaussian_process import (
 from doetune.surfaces.hazard import Hazard, fit_hazard
 from doetune.surfaces.scaling import Scaling, first_scaling, refit_scaling
 from doetune.surfaces.scores import Bools, Ints, group_means, normal_scores, percentiles
+from doetune.surfaces.sparse_process import SparseProcess
 from doetune.surfaces.warp import Warp
 
-TUNING_ROWS = 450
+TUNING_ROWS, EXACT_ROWS = 450, 1200
 # A disaster lies this many lower-side deviations above the cost that the model expects.
 FENCE = 6.0
 _NOISE_QUANTILES = ndtri((np.arange(41) + 0.5) / 41)
@@ -36,20 +38,26 @@ _NOISE_QUANTILES = ndtri((np.arange(41) + 0.5) / 41)
 
 @dataclass(frozen=True)
 class Observations:
-    """Finished runs as arrays. `instances` holds positions in the study's list of instances."""
+    """Finished runs as arrays. `instances` holds positions in the study's list of instances.
+
+    For a timed run that was stopped, `least` is the cost that it had reached; else it is NaN.
+    """
 
     points: Floats
     instances: Ints
     costs: Floats
     failed: Bools
+    least: Floats
 
     def __len__(self) -> int:
         return len(self.costs)
 
     def take(self, rows: Ints | Bools) -> "Observations":
-        return Observations(
-            self.points[rows], self.instances[rows], self.costs[rows], self.failed[rows]
-        )
+        return Observations(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def censored(self) -> Bools:
+        return ~np.isnan(self.least)
 
 
 @dataclass(frozen=True)
@@ -97,13 +105,22 @@ def _ranked(common: Floats, failed: Bools) -> Floats:
 class _Scores:
     """Costs on the common scale as the process likes them best, with failures last; and back."""
 
-    def __init__(self, common: Floats, failed: Bools, process: GaussianProcess) -> None:
+    def __init__(self, common: Floats, failed: Bools, process: Process) -> None:
         self.values = Warp(_ranked(common, failed)).fit(process.precision)[0]
         self._scores, first = np.unique(self.values[~failed], return_index=True)
         self._common = common[~failed][first]
 
     def cost(self, scores: Floats) -> Floats:
         return np.asarray(np.interp(scores, self._scores, self._common))
+
+    def score(self, common: Floats) -> Floats:
+        return np.asarray(np.interp(common, self._common, self._scores))
+
+    def beyond(self, least: Floats, expected: Floats, deviation: Floats) -> Floats:
+        """The common cost at the mean score of a run that is known to have passed `least`."""
+        gap = (self.score(least) - expected) / deviation
+        rise = np.exp(-(gap**2) / 2 - log_ndtr(-gap)) / np.sqrt(2 * np.pi) - gap
+        return np.asarray(least + self.deviation(self.score(least), deviation) * rise)
 
     def deviation(self, scores: Floats, deviation: Floats | float) -> Floats:
         """A deviation of scores as one of costs, read on the low side, which has no disasters."""
@@ -116,28 +133,32 @@ def fit_surface(
 ) -> PooledSurface:
     """Fit the surface. Every instance in `data` needs a success, and costs that vary."""
     names, instances = np.unique(data.instances, return_inverse=True)
-    ok = ~data.failed
+    # A run that was stopped stands at what the model expects of it, given that it got so far.
+    cut = data.censored
+    costs, broken = np.where(cut, data.least, data.costs), data.failed & ~cut
+    ok = ~broken
     features = embed(space, data.points)
-    scaling, theta = _start(space, data.costs[ok], instances[ok], names, memo)
+    scaling, theta = _start(space, costs[ok], instances[ok], names, memo)
     for _ in range(1 if "theta" in memo else 3):
         layout = Layout(features, instances, np.log(scaling.spreads))
-        ranked = _ranked(scaling.common(data.costs, instances), data.failed)
+        ranked = _ranked(scaling.common(costs, instances), broken)
         rows = np.unique(np.linspace(0, len(data) - 1, TUNING_ROWS).astype(np.intp))
-        theta = fit_hyperparameters(layout.take(rows), ranked[rows], theta, steps=12)
-        process = GaussianProcess(layout, theta)
-        scores = _Scores(scaling.common(data.costs, instances), data.failed, process)
-        for _ in range(4 if len(names) > 1 else 0):
-            expected, deviation, offset = (a[ok] for a in process.leave_one_out(scores.values))
-            centre = expected - offset
+        steps = 5 if "theta" in memo else 12
+        theta = fit_hyperparameters(layout.take(rows), ranked[rows], theta, steps)
+        process = (ExactProcess if len(data) <= EXACT_ROWS else SparseProcess)(layout, theta)
+        scores = _Scores(scaling.common(costs, instances), broken, process)
+        for _ in range(4 if len(names) > 1 or cut.any() else 0):
+            expected, deviation, offset = process.leave_one_out(scores.values)
+            least = scaling.common(data.least[cut], instances[cut])
+            likely = scores.beyond(least, expected[cut], deviation[cut])
+            costs[cut] = data.least[cut] + scaling.spreads[instances[cut]] * (likely - least)
+            centre, deviation = (expected - offset)[ok], deviation[ok]
             width = scores.deviation(centre + deviation / 2, deviation)
             width = np.maximum(width, np.median(width[width > 0]) / 10 if width.any() else 1)
-            scaling = refit_scaling(
-                scaling, data.costs[ok], instances[ok], scores.cost(centre), width
-            )
-            scores = _Scores(scaling.common(data.costs, instances), data.failed, process)
+            scaling = refit_scaling(scaling, costs[ok], instances[ok], scores.cost(centre), width)
+            scores = _Scores(scaling.common(costs, instances), broken, process)
 
-    common = scaling.common(data.costs, instances)
-    weights = _weights(scaling, data.costs[ok], instances[ok], aggregate)
+    weights = _weights(scaling, costs[ok], instances[ok], aggregate)
     values, hazard = scores.values, Hazard(space)
     if aggregate == "median":
         values = _winsorised(process, values)
@@ -145,8 +166,9 @@ def fit_surface(
         expected, deviation, _ = process.leave_one_out(values)
         fence = scores.cost(expected) + FENCE * scores.deviation(expected, deviation)
         # A failure where the process expects nothing better is already in the surface.
-        foreseen = data.failed & (values - expected < deviation)
-        excess = np.where(foreseen, 0, np.maximum(common - fence, 0))
+        foreseen = (data.failed | cut) & (values - expected < deviation)
+        excess = np.where(foreseen, 0, scaling.common(data.costs, instances) - fence)
+        excess = _completed(excess, cut & ~data.failed & ~foreseen)
         hazard = fit_hazard(space, data.points, excess)
         # What the hazard accounts for would only be noise to the process.
         values = np.where((excess > 0) & ok, np.minimum(values, expected + deviation), values)
@@ -164,6 +186,16 @@ def fit_surface(
             "scaling": np.column_stack([names, scaling.levels, scaling.spreads]).tolist(),
         },
     )
+
+
+def _completed(excess: Floats, capped: Bools) -> Floats:
+    """Excesses from 0 up. That of a capped run is the mean over the whole runs that passed it."""
+    whole = np.sort(excess[~capped])
+    first = np.searchsorted(whole, excess[capped])
+    sums = np.append(np.cumsum(np.maximum(whole, 0)[::-1])[::-1], 0)
+    completed = np.maximum(excess, 0)
+    completed[capped] = (sums[first] + completed[capped]) / (len(whole) - first + 1)
+    return completed
 
 
 def _start(
@@ -196,7 +228,7 @@ def _weights(scaling: Scaling, costs: Floats, instances: Ints, aggregate: Aggreg
     return np.asarray(weights / weights.sum())
 
 
-def _winsorised(process: GaussianProcess, scores: Floats) -> Floats:
+def _winsorised(process: Process, scores: Floats) -> Floats:
     """Scores pulled close to the fit, again and again, so that it follows their median."""
     values = scores
     for _ in range(10):

@@ -6,6 +6,7 @@ never sees the parameter, so however it is chosen it cannot make an idle paramet
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr
@@ -43,13 +44,22 @@ def screen(space: Space, data: Observations) -> dict[str, Effect]:
         for (name, parameter), unit in zip(space.items(), data.points.T, strict=True)
     }
     scales = _scales(data, blocks)
+    rankings = []
+    for centred in (_centred(scores, blocks) for scores in scales):
+        strength = {name: ((centred @ own.columns) ** 2).sum() for name, own in bases.items()}
+        rankings.append(sorted(strength, key=lambda name: -strength[name]))
+
+    # In a wide space, most parameters leave the same others in the lead.
+    @lru_cache(maxsize=8)
+    def adjusted(scale: int, others: tuple[str, ...]) -> _Adjusted:
+        return _Adjusted(scales[scale], blocks, [bases[name] for name in others])
+
     effects = {}
     for name in space:
         hidden = space.dependants(name) | {name}
-        others = [basis for other, basis in bases.items() if other not in hidden]
-        fits = [_Adjusted(scores, blocks, others) for scores in scales]
-        fit = min(fits, key=lambda each: each.unexplained)
-        effects[name] = _test(bases[name], fit)
+        leading = [[other for other in own if other not in hidden] for own in rankings]
+        fits = [adjusted(at, tuple(own[:MAX_PARTNERS])) for at, own in enumerate(leading)]
+        effects[name] = _test(bases[name], min(fits, key=lambda each: each.unexplained))
     return effects
 
 
@@ -81,8 +91,7 @@ def _basis(parameter: Parameter, unit: Floats) -> _Basis:
 
 
 def _centred(columns: Floats, blocks: Ints) -> Floats:
-    sums = np.zeros((blocks.max() + 1, *columns.shape[1:]))
-    np.add.at(sums, blocks, columns)
+    sums = (np.arange(blocks.max() + 1.0)[:, None] == blocks) @ columns
     return np.asarray(columns - (sums.T / np.bincount(blocks)).T[blocks])
 
 
@@ -110,20 +119,18 @@ def _products(basis: _Basis, others: list[_Basis], degree: int) -> Floats:
 
 
 class _Adjusted:
-    """Scores less the blocks and the strongest terms in other parameters, chosen forwards."""
+    """Scores less the blocks and the strongest terms in the `ranked` others, chosen forwards."""
 
-    def __init__(self, scores: Floats, blocks: Ints, others: list[_Basis]) -> None:
+    def __init__(self, scores: Floats, blocks: Ints, ranked: list[_Basis]) -> None:
         self.blocks = blocks
         self.freedom = len(scores) - int(blocks.max()) - 1
         self.terms = np.zeros((len(scores), 0))
         self.residuals = _centred(scores, blocks)
         self.total = float(self.residuals @ self.residuals)
         start = np.abs(self.residuals).sum()
-        strength = [-float(((self.residuals @ other.columns) ** 2).sum()) for other in others]
-        self.ranked = [others[at] for at in np.argsort(strength, kind="stable")]
-        strong = self.ranked[:6]
+        self.ranked, strong = ranked, ranked[:6]
         pairs = [_products(each, strong[:at], 2) for at, each in enumerate(strong)]
-        mains = np.hstack([self.terms, *(other.columns for other in others)])
+        mains = np.hstack([self.terms, *(other.columns for other in ranked)])
         pool = self.clean(np.hstack([mains, *pairs]))
         # The F to enter: an interaction needs more evidence than a main effect.
         hurdle = np.where(np.arange(pool.shape[1]) < mains.shape[1], 4.0, 8.0)
@@ -174,7 +181,7 @@ def _test(basis: _Basis, fit: _Adjusted) -> Effect:
         tests = [(1 - INTERACTION, chance(own))]
     else:
         tests = [(SLOPE, chance(own[:, :1])), (BEND, chance(own[:, 1:2])), (WAVE, chance(own))]
-    products = _products(basis, fit.ranked[:MAX_PARTNERS], 1)
+    products = _products(basis, fit.ranked, 1)
     crossed = fit.clean(products)
     # The variance of these sums is taken from their own terms, since noise may vary with a partner.
     spread = np.sqrt(scores**2 @ crossed**2 * len(scores) / fit.freedom)

@@ -35,7 +35,7 @@ class Warp:
         ramps = self._ramps
         counts = np.bincount(self._pieces, self._counted, ramps.shape[1]) + 1
         counts *= len(ramps) / counts.sum()
-        form = ramps.T @ precision @ ramps + 1e-9 * np.eye(len(counts))
+        form = ramps.T @ (precision @ ramps) + 1e-9 * np.eye(len(counts))
         slopes = np.full(len(counts), (counts.sum() / form.sum()) ** 0.5)
         for _ in range(30):
             gradient = form @ slopes - counts / slopes

@@ -10,12 +10,11 @@ import numpy as np
 from doetune.runs import Config, Phase, Proposal
 from doetune.space.parameters import Floats
 from doetune.strategies.base import setting_key
+from doetune.strategies.capping import LEAST_CAP, binding
 from doetune.strategies.paper.script import Context, Script
 
 # The value of a setting that was cut off, less a share for each run that it got through.
 CAPPED = 1e200
-# Starting a process takes about this long, so a shorter cap would measure only that.
-LEAST_CAP = 0.01
 
 
 class Ledger:
@@ -28,7 +27,7 @@ class Ledger:
         history = context.history
         self.context, self.phase, self.objective = context, phase, history.objective
         self.most = len(history.instances) if history.deterministic else math.inf
-        self.runs = 0
+        self.runs, self._own_clock = 0, False
         self._pairs: list[tuple[int, int]] = []
         if history.space.default is not None and history.study:
             self._pairs.append((history.study[0].proposal.instance, history.study[0].proposal.seed))
@@ -85,6 +84,7 @@ class Ledger:
             Proposal(distinct[key], *self._pair(at), self.phase, cap) for at, key in wanted
         ]
         self.runs += len(runs)
+        self._own_clock |= any(run.own_clock for run in runs)
         for (at, key), run in zip(wanted, runs, strict=True):
             if len(self._costs[key]) < at:
                 continue
@@ -108,5 +108,4 @@ class Ledger:
             yield from self.run([config], min(done + self.context.width, count), self.binding(cap))
 
     def binding(self, cap: float | None) -> float | None:
-        """The cap, unless the timeout comes first."""
-        return max(cap, LEAST_CAP) if cap and cap < (self.objective.timeout or 1e9) else None
+        return None if self._own_clock else binding(cap, self.objective.timeout)

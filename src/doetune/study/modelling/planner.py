@@ -95,7 +95,9 @@ class ModelPlanner:
         level = KEEP_IDLE / len(columns)
         for values in columns:
             known, nothing = ~np.isnan(values), np.zeros(len(runs), dtype=np.intp)
-            data = Observations(points, nothing, values, nothing > 0).take(known)
+            data = Observations(
+                points, nothing, values, nothing > 0, np.full(len(runs), np.nan)
+            ).take(known)
             if known.any() and np.ptp(data.costs):
                 kept |= {n for n, effect in screen(factors, data).items() if not effect.p > level}
         middle = to_configs(factors, np.nan_to_num(settle(factors, np.zeros((1, len(factors))))))[0]
