@@ -1,10 +1,11 @@
-"""Quicker ways through the steps on which two peers spend most of their time, to the same results.
+"""Quicker ways through the steps on which three peers spend most of their time, to the same results.
 
 They serve the comparison of answers. CPU time is compared on the peers as they come.
 `python -m tuners.shortcuts` runs each peer with and without them, and compares every call.
+The GP sampler's criterion can agree only to rounding, so there its values are compared.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -71,6 +72,48 @@ def _quicken_smac():
     Intensifier._get_next_trials = next_trials
 
 
+def _remember_in_smac():
+    """Keep what SMAC3 works out again at every comparison, or at every run."""
+    from ConfigSpace import Configuration
+    from smac.intensifier.abstract_intensifier import AbstractIntensifier as Racer
+    from smac.runhistory import RunHistory
+
+    def known(config):
+        if "known" not in vars(config):
+            config.known = dict(config), hash(repr(config))
+        return config.known
+
+    def keys(history, config, *args, plain=RunHistory.get_instance_seed_budget_keys, **named):
+        number = history._config_ids.get(config)
+        count = len(history._config_id_to_isk_to_budget.get(number, ()))
+        kept = vars(history).setdefault("kept", {})
+        if len(kept.get(number, ())) != count:
+            kept[number] = plain(history, config, *args, **named)
+        return _Listed(kept.get(number, ()))
+
+    shared = Racer.get_incumbent_instance_seed_budget_keys
+    Racer.get_incumbent_instance_seed_budget_keys = lambda *a, **k: _Listed(shared(*a, **k))
+    Configuration.__eq__ = lambda one, other: known(one)[0] == known(other)[0]
+    Configuration.__hash__ = lambda config: known(config)[1]
+    RunHistory.get_instance_seed_budget_keys = keys
+    # The bounds serve only to weigh several objectives.
+    RunHistory._update_objective_bounds = lambda history: None
+
+
+class _Listed(list):
+    """A list that finds an item at once, and is not spelled out for messages that nobody sees."""
+
+    @cached_property
+    def _members(self):
+        return set(self)
+
+    def __contains__(self, item):
+        return item in self._members
+
+    def __repr__(self):
+        return "[...]"
+
+
 class _Keys(dict):
     """A list that finds and removes an item at once."""
 
@@ -88,6 +131,9 @@ def install(tuner):
         _wilcoxon.ss = SimpleNamespace(wilcoxon=wilcoxon)
     elif tuner == "smac3":
         _quicken_smac()
+        _remember_in_smac()
+    elif tuner == "gp":
+        import_module("tuners.expected_improvement").install()
 
 
 def _calls(tuner, runs):
@@ -107,3 +153,5 @@ if __name__ == "__main__":
         plain_calls = _calls(name, length)
         install(name)
         print(name, "makes the same calls:", _calls(name, length) == plain_calls)
+    compiled = import_module("tuners.expected_improvement")
+    print("gp's criterion differs by", compiled.largest_difference(lambda: _calls("gp", 200)))
