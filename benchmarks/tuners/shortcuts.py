@@ -1,4 +1,4 @@
-"""Quicker ways through the steps on which three peers spend most of their time, to the same results.
+"""Quicker ways through the steps on which three peers spend most time, to the same results.
 
 They serve the comparison of answers. CPU time is compared on the peers as they come.
 `python -m tuners.shortcuts` runs each peer with and without them, and compares every call.
