@@ -17,7 +17,7 @@ from tuners import irace, seeds
 
 import doetune as dt
 from doetune.execution.command import Command
-from doetune.execution.executors import Limits, Wardens
+from doetune.execution.executors import Calls, Limits, Wardens
 from doetune.objective import PAR
 from doetune.runs import Proposal
 
@@ -48,10 +48,8 @@ def measure(seed):
         for number, file in enumerate(files):
             rng = random.Random(number)
             file.write_text(formula(rng, rng.randint(*VARIABLES)))
-        wardens = Wardens(
-            command(folder), list(map(str, files)), RESPONSE, Limits(TIMEOUT), 1, None
-        )
-        with closing(wardens):
+        calls = Calls(command(folder), list(map(str, files)), RESPONSE, Limits(TIMEOUT))
+        with closing(Wardens(calls, 1)) as wardens:
             return contest(seed, command(folder), files, wardens)
 
 

@@ -11,7 +11,7 @@ import pytest
 from conftest import alive, lines, start, wait_until, write_study
 
 from doetune.execution.command import Command
-from doetune.execution.executors import Limits, Wardens
+from doetune.execution.executors import Calls, Limits, Wardens
 from doetune.execution.output import WINDOW, Stream
 from doetune.runs import Proposal
 
@@ -25,7 +25,7 @@ sleep 99 & echo $! >> pids
 def run(folder, words, limits=None, goal=None, config=None, instance="in", **options):
     words = ["sh", "-c", words] if isinstance(words, str) else words
     command = Command(words, str(folder), **options)
-    with closing(Wardens(command, [instance], goal, limits or Limits(), 1, None)) as executor:
+    with closing(Wardens(Calls(command, [instance], goal, limits or Limits()), 1)) as executor:
         executor.submit(0, Proposal(config or {}, 0, 42, "screening"))
         return executor.collect(100)[0]
 

@@ -13,7 +13,7 @@ import pytest
 from doetune import Choice, Int, Real, Space, SpecError, read_space
 from doetune.execution.command import Command
 from doetune.formats.space_text import narrowed_study, space_text, write_space
-from doetune.formats.study_file import read_study
+from doetune.formats.study_file import read_study, read_tables
 from doetune.space.narrowing import narrowed
 from doetune.text import spell
 
@@ -261,7 +261,7 @@ def test_a_narrowed_study_keeps_its_comments_and_passes_the_same_arguments(tmp_p
     assert "values = [5.0]  # kelvin\n" in text
     assert read_space(new) == small
     for path in (old, new):
-        command = read_study(path, set())["target"]
+        command = read_study(read_tables(path), path, set())["target"]
         arguments = command.arguments({"mode": "c", "temp": 5.0, "luby": True}, "", 1, "")
         assert arguments == ["echo", "-c", "-d", "-t=5.0", "-luby"]
 

@@ -8,15 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from doetune.designs.design import Design, design
-    from doetune.errors import DoetuneError, DoetuneWarning, SpecError, StoreError, TargetError
+    from doetune.errors import (
+        ClusterError,
+        DoetuneError,
+        DoetuneWarning,
+        SpecError,
+        StoreError,
+        TargetError,
+    )
     from doetune.formats.best_known import read_best_known
+    from doetune.formats.sources import read_space
     from doetune.formats.space_text import write_space
-    from doetune.formats.study_file import read_space
     from doetune.formats.tables import read_table
     from doetune.goals import Maximize, Minimize, Target
     from doetune.space import Choice, Int, Real, Space
     from doetune.strategies import Adaptive, ConvexSearch, ParamILS, Random, SecondOrder, ThreePhase
     from doetune.study.answers import Optima
+    from doetune.study.ask_tell import Request, Study
     from doetune.study.modelling.model import Model
     from doetune.study.modelling.start import model
     from doetune.study.result import Result
@@ -28,15 +36,23 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "designs.design": ["Design", "design"],
-    "errors": ["DoetuneError", "DoetuneWarning", "SpecError", "StoreError", "TargetError"],
+    "errors": [
+        "ClusterError",
+        "DoetuneError",
+        "DoetuneWarning",
+        "SpecError",
+        "StoreError",
+        "TargetError",
+    ],
     "formats.best_known": ["read_best_known"],
     "formats.space_text": ["write_space"],
-    "formats.study_file": ["read_space"],
+    "formats.sources": ["read_space"],
     "formats.tables": ["read_table"],
     "goals": ["Maximize", "Minimize", "Target"],
     "space": ["Choice", "Int", "Real", "Space"],
     "strategies": ["Adaptive", "ConvexSearch", "ParamILS", "Random", "SecondOrder", "ThreePhase"],
     "study.answers": ["Optima"],
+    "study.ask_tell": ["Request", "Study"],
     "study.modelling.model": ["Model"],
     "study.modelling.start": ["model"],
     "study.result": ["Result"],
@@ -51,6 +67,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Adaptive",
     "Choice",
+    "ClusterError",
     "ConvexSearch",
     "Design",
     "DoetuneError",
@@ -66,11 +83,13 @@ __all__ = [
     "ParamILS",
     "Random",
     "Real",
+    "Request",
     "Result",
     "SecondOrder",
     "Space",
     "SpecError",
     "StoreError",
+    "Study",
     "Target",
     "TargetError",
     "ThreePhase",

@@ -21,6 +21,10 @@ class TargetError(DoetuneError):
     """The target cannot be started, or fails whatever its settings."""
 
 
+class ClusterError(DoetuneError):
+    """A cluster cannot be started or reached, or cannot make the runs."""
+
+
 class DoetuneWarning(UserWarning):
     """Something that the user must know to judge a result, such as rows that were left out."""
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias, get_args
 
@@ -30,6 +30,8 @@ class Objective:
     `several`, as in a model study, that is the first of its responses. With `goals`, in their JSON
     form, it is one of theirs, and settings are judged by the desirability of all their means.
     With a `target`, likewise in JSON, the cost is the response's distance from it.
+    A `cutoff` says that the response is a time, which the target itself keeps below that.
+    `slowness` is each host's factor on times, as the runs show it; it is not part of the set-up.
     """
 
     response: str | None = None
@@ -41,6 +43,8 @@ class Objective:
     goals: dict[str, dict[str, Any]] | None = None
     target: dict[str, Any] | None = None
     shift: float = 0.0
+    cutoff: float | None = None
+    slowness: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_goals(
@@ -110,7 +114,19 @@ class Objective:
     @property
     def timed(self) -> bool:
         """Whether the cost is the time that a run takes."""
-        return self.response in TIME_RESPONSES and not self.maximize and not self.target
+        clock = self.response in TIME_RESPONSES or bool(self.cutoff and not self.goals)
+        return clock and not self.maximize and not self.target
+
+    @property
+    def time_limit(self) -> float | None:
+        return self.cutoff or self.timeout
+
+    def _levelled(self, seconds: float, run: Run) -> float:
+        """A time as an average host would have taken it."""
+        known = self.slowness and self.timed and run.outcome
+        return (
+            seconds / self.slowness.get(run.outcome.host, 1) if known and run.outcome else seconds
+        )
 
     @cached_property
     def _aim(self) -> Goal | None:
@@ -143,8 +159,8 @@ class Objective:
         """The cost of a finished run, at least its cap if it was cut off, and NaN if it failed."""
         assert self.response is not None
         if run.outcome and run.ok:
-            return self.cost_of(run.outcome.responses[self.response])
-        return run.call.cap or 0 if run.capped else np.nan
+            return self._levelled(self.cost_of(run.outcome.responses[self.response]), run)
+        return self._levelled(run.call.cap or 0, run) if run.capped else np.nan
 
     def least(self, run: Run) -> float:
         """The time that a run would have passed if it had not been stopped; NaN if it was not."""
@@ -152,7 +168,8 @@ class Objective:
             return self.measured(run)
         if not (self.timed and run.timed_out and run.outcome):
             return np.nan
-        return run.outcome.responses.get(self.response or "", self.timeout or np.nan)
+        reached = run.outcome.responses.get(self.response or "", self.time_limit or np.nan)
+        return self._levelled(reached, run)
 
     def averaged(self, costs: Floats) -> Floats:
         """Costs on the scale on which they are averaged: that of logs, for a geometric mean."""
@@ -173,9 +190,9 @@ class Objective:
         """The cost of a failure, given the successes on its instance, or else on all."""
         if self.failure_cost is not None:
             return self.cost_of(self.failure_cost)
-        if self.timed and self.timeout:
+        if self.timed and self.time_limit:
             # CPU time on many cores can pass ten times the limit on wall time.
-            return max(PAR * self.timeout, _beyond(successes))
+            return max(PAR * self.time_limit, _beyond(successes))
         return _beyond(successes)
 
     def costs(self, runs: Sequence[Run]) -> Floats:

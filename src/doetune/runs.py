@@ -16,6 +16,8 @@ MAX_RESPONSE = 1e100
 TIME_RESPONSES = ("wall_seconds", "cpu_seconds")
 # The time that we measured, where the target reports the time that is tuned itself.
 MEASURED_TIME = "measured_seconds"
+# What a run costs a budget in the target's time, where a wrapper reports its own.
+CHARGED_TIME = "charged_seconds"
 BARE_RESPONSE = "cost"
 DEVIATION = "percent_deviation"
 OUTPUT_TAIL = 2000
@@ -91,6 +93,12 @@ class Run:
     def own_clock(self) -> bool:
         """Whether the target reported its own time, against which our clock can hold no cap."""
         return self.outcome is not None and MEASURED_TIME in self.outcome.responses
+
+    @property
+    def charge(self) -> float:
+        """The seconds that it takes from a budget in the target's time."""
+        times = self.outcome.responses if self.outcome else {}
+        return times.get(CHARGED_TIME, times.get("wall_seconds", 0.0))
 
     @property
     def wrong(self) -> bool:

@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import doetune
 from doetune.cli.experiment_commands import STUDY, analyze, design
-from doetune.errors import DoetuneError
+from doetune.errors import DoetuneError, SpecError
 
 USER_ERROR, INTERRUPTED = 2, 130
 HERE = Path()
@@ -93,7 +93,7 @@ def check(study: Path = STUDY, /) -> None:
     Parameters
     ----------
     study
-        The study file.
+        The study file, or a scenario of irace, ParamILS or SMAC2.
     """
     from doetune.cli.tuning import check_study
 
@@ -108,6 +108,7 @@ def tune(
     out: Path | None = None,
     budget: str | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
     seed: int | None = None,
     strategy: str | None = None,
     keep_runs: bool = False,
@@ -118,13 +119,15 @@ def tune(
     Parameters
     ----------
     study
-        The study file.
+        The study file, or a scenario of irace, ParamILS or SMAC2.
     out
         The folder for the store and the report. By default the study file's.
     budget
         Runs, or a time such as 2h, in place of the file's.
     workers
         Parallel runs, in place of the file's.
+    cluster
+        A Dask scheduler's address, or settings such as "slurm jobs=4 cores=8 memory=16GB".
     seed
         The seed, in place of the file's.
     strategy
@@ -136,9 +139,8 @@ def tune(
     """
     from doetune.cli.tuning import run_study
 
-    return run_study(
-        study, out, keep_runs, json, budget=budget, workers=workers, seed=seed, strategy=strategy
-    )
+    options = {"budget": budget, "workers": _either(workers, cluster), "seed": seed}
+    return run_study(study, out, keep_runs, json, strategy=strategy, **options)
 
 
 @app.command(sort_key=3.3)
@@ -149,6 +151,7 @@ def model(
     out: Path | None = None,
     budget: str | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
     seed: int | None = None,
     dry_run: bool = False,
     keep_runs: bool = False,
@@ -166,6 +169,8 @@ def model(
         Runs, in place of the file's.
     workers
         Parallel runs, in place of the file's.
+    cluster
+        A Dask scheduler's address, or settings such as "slurm jobs=4 cores=8 memory=16GB".
     seed
         The seed, in place of the file's.
     dry_run
@@ -177,9 +182,14 @@ def model(
     """
     from doetune.cli.modelling import run_model
 
-    return run_model(
-        study, out, keep_runs, json, dry_run, budget=budget, workers=workers, seed=seed
-    )
+    options = {"budget": budget, "workers": _either(workers, cluster), "seed": seed}
+    return run_model(study, out, keep_runs, json, dry_run, **options)
+
+
+def _either(workers: int | None, cluster: str | None) -> int | str | None:
+    if workers is not None and cluster is not None:
+        raise SpecError("--cluster says how many workers there are. Leave out --workers.")
+    return workers if cluster is None else cluster
 
 
 @app.command(sort_key=3.6)
@@ -255,6 +265,30 @@ def export(
         export_space(folder, space)
     else:
         (export_model if model else export_runs)(folder)
+
+
+@app.command(sort_key=6.5)
+def convert(
+    source: Path,
+    /,
+    out: Path | None = None,
+    *,
+    to: Literal["study", "irace", "pcs"] | None = None,
+) -> None:
+    """Turn another tuner's scenario into a study file, or a space into another format.
+
+    Parameters
+    ----------
+    source
+        A scenario, a study file, an irace parameter file, a PCS file or ConfigSpace's JSON.
+    out
+        The new file to write. Without it, the text is printed.
+    to
+        The format. By default the one that the suffix of OUT names, or else a study file.
+    """
+    from doetune.cli.converting import convert
+
+    convert(source, out, to)
 
 
 app.command(design, sort_key=7)

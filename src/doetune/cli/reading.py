@@ -37,9 +37,12 @@ def report_beside(store: Path) -> Path:
 def show_status(place: Path) -> None:
     path, result = _open(place)
     state, budget = result.record.state, result.record.stages[-1].budget
-    made = f"{len(result.made)} of {budget.runs} runs"
-    if budget.seconds is not None:
-        made = f"{len(result.made)} runs, {duration(state.seconds)} of {duration(budget.seconds)}"
+    made = f"{len(result.made)}{f' of {budget.runs}' * bool(budget.runs)} runs"
+    if budget.seconds:
+        made += f", {duration(state.seconds)} of {duration(budget.seconds)}"
+    if budget.target_seconds:
+        charged = duration(sum(run.charge for run in result.made))
+        made += f", {charged} of {duration(budget.target_seconds)} in the target"
     if result.finished:
         print(f"Finished: {made}.")
     elif is_in_use(path):
@@ -69,8 +72,9 @@ def export_runs(place: Path) -> None:
 
 def export_space(place: Path, form: Literal["study", "irace", "pcs"]) -> None:
     """As a study file it is the user's own with new ranges, if that is named or lies there."""
+    from doetune.formats.sources import read_space
     from doetune.formats.space_text import narrowed_study, space_text
-    from doetune.formats.study_file import read_space, study_file
+    from doetune.formats.study_file import study_file
 
     result, study = _open(place)[1], study_file(place)
     if result.record.setup.model is not None:

@@ -14,6 +14,7 @@ import numpy as np
 from doetune.cli.app import INTERRUPTED
 from doetune.cli.reading import report_beside
 from doetune.errors import SpecError, TargetError, located
+from doetune.formats.sources import read_runnable
 from doetune.formats.study_file import read_study, study_file
 from doetune.report.document import REPORT_NAME
 from doetune.runs import Outcome, Proposal, Run
@@ -30,8 +31,13 @@ def _plan(study: Path, out: Path, **overrides: Any) -> Plan:
     folders = [glob.escape(str(each.resolve())) for each in (out, study.parent)]
     ours = [f"{folder}/{name}" for folder in folders for name in (f"{FILE_NAME}*", REPORT_NAME)]
     with located(study):
-        arguments = read_study(study, {file for pattern in ours for file in glob.glob(pattern)})
+        table, notes = read_runnable(study)
+        for note in notes:
+            print(printable(note), file=sys.stderr)
+        arguments = read_study(table, study, {file for each in ours for file in glob.glob(each)})
         arguments |= {key: value for key, value in overrides.items() if value is not None}
+        if overrides.get("strategy") not in (None, "adaptive") and table.target.protocol:
+            arguments["start"] = None
         if arguments["budget"] is None:
             raise SpecError("budget: This is missing. Add budget = 500 at the top, or --budget.")
         return make_plan(**arguments)

@@ -4,10 +4,13 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 from doetune.execution.output import Stream, UnreadableError, to_number
-from doetune.runs import BARE_RESPONSE, TIME_RESPONSES, Config
+from doetune.execution.protocols import PLACEHOLDERS, Wrapper, plain_number
+from doetune.runs import BARE_RESPONSE, TIME_RESPONSES, Config, Value
 from doetune.text import spell
 
 BUILT_IN = ("params", "instance", "seed", "timeout", "tmpdir", "params_file")
@@ -42,6 +45,12 @@ class Command:
         The regular expression of each response. With none, the last line is read.
     checker
         The words of a command that follows a good run, and exits with 0 if its answer is right.
+    terms
+        The fields of a `Wrapper`, if the program speaks another tuner's protocol.
+    evaluator
+        The words of a command that follows a wrapper's run, and prints its cost.
+    retries
+        How often a run that crashes, or whose output cannot be read, is made again.
     """
 
     words: list[str]
@@ -53,6 +62,22 @@ class Command:
     exit_codes: list[int] = field(default_factory=lambda: [0])
     timeout: float | None = None
     checker: list[str] = field(default_factory=list)
+    terms: dict[str, Any] | None = None
+    evaluator: list[str] = field(default_factory=list)
+    retries: int = 0
+
+    @cached_property
+    def wrapper(self) -> Wrapper | None:
+        return Wrapper(**self.terms) if self.terms else None
+
+    @property
+    def built_in(self) -> tuple[str, ...]:
+        return BUILT_IN + PLACEHOLDERS * bool(self.terms)
+
+    @property
+    def placed(self) -> set[str]:
+        """The parameters that have placeholders of their own."""
+        return self.placeholders - set(self.built_in)
 
     @property
     def placeholders(self) -> set[str]:
@@ -62,9 +87,13 @@ class Command:
     def needs_scratch(self) -> bool:
         return bool(self.placeholders & {"tmpdir", "params_file"})
 
-    @property
-    def checking(self) -> "Command":
-        return replace(self, words=self.checker, checker=[])
+    def sequel(self, words: list[str]) -> "Command":
+        """The checker or the evaluator as a command."""
+        return replace(self, words=words, checker=[], evaluator=[])
+
+    def spelled(self, value: Value) -> str:
+        plain = isinstance(value, float) and self.wrapper and self.wrapper.like_irace
+        return plain_number(value) if isinstance(value, float) and plain else spell(value)
 
     def flag_words(self, config: Config) -> list[str]:
         """Settings as arguments."""
@@ -75,17 +104,20 @@ class Command:
                 words += shlex.split(flag[spell(value)])
             else:
                 *before, joined = re.split(r"\s+", flag.lstrip())
-                words += [*before, joined + spell(value)]
+                words += [*before, joined + self.spelled(value)]
         return words
 
     def params_lines(self, config: Config) -> list[str]:
         """Settings as the lines of an options file."""
         return [fill(self.params_line, {"name": n, "value": spell(v)}) for n, v in config.items()]
 
-    def arguments(self, config: Config, instance: str, seed: int, scratch: str) -> list[str]:
-        own = self.placeholders - set(BUILT_IN)
+    def arguments(
+        self, config: Config, instance: str, seed: int, scratch: str, cap: float | None = None
+    ) -> list[str]:
+        own = self.placed
         flags = self.flag_words({name: config[name] for name in config if name not in own})
-        values = {name: spell(config[name]) if name in config else "" for name in own} | {
+        lists = self.wrapper.values(config, instance, cap) if self.wrapper else {}
+        values = {name: self.spelled(config[name]) if name in config else "" for name in own} | {
             "params": shlex.join(flags),
             "instance": instance,
             "seed": str(seed),
@@ -93,11 +125,15 @@ class Command:
             "tmpdir": scratch,
             "params_file": f"{scratch}/{PARAMS_FILE}",
         }
+        values |= {name: " ".join(words) for name, words in lists.items()}
         inactive = own - set(config)
         arguments: list[str] = []
         for before, word in pairwise(["", *self.words]):
             if word == "{params}":
                 arguments += flags
+            elif lists and word.endswith("{instance}"):
+                first, *rest = lists["instance"]
+                arguments += [fill(word, values | {"instance": first}), *rest]
             elif inactive.isdisjoint(placeholders(word)):
                 arguments.append(fill(word, values))
             # An inactive parameter takes its option with it, and leaves a bare position empty.
@@ -118,6 +154,8 @@ class Command:
 
     def stream(self) -> Stream:
         """A reader for one of the streams of a run."""
+        if self.wrapper:
+            return self.wrapper.stream()
         return Stream(self.patterns | ({_SUCCESS: self.success} if self.success else {}))
 
     def read(self, stdout: Stream, stderr: Stream, goal: str | None) -> dict[str, float]:

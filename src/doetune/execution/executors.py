@@ -1,11 +1,15 @@
 """Executors take calls and give back outcomes, in whatever order they finish."""
 
+import os
+import socket
 import subprocess
+import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
-from typing import Any, Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from multiprocessing.connection import wait
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from doetune.errors import SpecError, TargetError
 from doetune.execution.command import Command
@@ -15,21 +19,26 @@ from doetune.runs import Config, Outcome, Proposal
 
 # Makes an instance from its features and a seed, outside any run's time and limits.
 Generate: TypeAlias = Callable[[Config, int], Any] | None
+# A run that is lost with so many workers in a row is taken to kill them.
+FATAL_LOSSES = 3
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Wall seconds and resident bytes for one run."""
+    """Wall seconds, resident bytes and cores for one run."""
 
     timeout: float | None = None
     memory: int | None = None
+    cores: int | None = None
 
 
 class Executor(Protocol):
-    workers: int
+    @property
+    def workers(self) -> int:
+        """How many calls may be under way. It may change from one look to the next."""
 
     def submit(self, number: int, proposal: Proposal) -> None:
-        """Start a call. At most `workers` may be under way."""
+        """Start a call."""
 
     def collect(self, timeout: float) -> dict[int, Outcome]:
         """The outcomes that are in, by run number, after waiting up to `timeout` s for one."""
@@ -58,77 +67,154 @@ class InProcess:
         instance = self._instances[proposal.instance]
         if proposal.generated and self._generate:
             instance = self._generate(*proposal.generated)
-        return {number: call(self._function, proposal.config, instance, proposal.seed, self._goal)}
+        outcome = call(self._function, proposal.config, instance, proposal.seed, self._goal)
+        return {number: replace(outcome, host=socket.gethostname())}
 
     def close(self) -> None:
         self._waiting.clear()
 
 
+class Message(NamedTuple):
+    """A call as a warden gets it."""
+
+    config: Config
+    instance: Any
+    seed: int
+    cap: float | None
+
+
+@dataclass(frozen=True)
+class Calls:
+    """What wardens need to make a study's calls. A command's `instances` are texts."""
+
+    target: Command | PackedFunction
+    instances: Sequence[Any]
+    goal: str | None
+    limits: Limits
+    generate: Generate = None
+
+    @property
+    def brief(self) -> tuple[Any, ...]:
+        return self.target, self.limits, self.goal
+
+    def message(self, proposal: Proposal) -> Message:
+        command = isinstance(self.target, Command)
+        instance = self.instances[proposal.instance] if command else proposal.instance
+        if proposal.generated and self.generate:
+            made = self.generate(*proposal.generated)
+            instance = str(made) if command else _pickled(made)
+        return Message(proposal.config, instance, proposal.seed, proposal.cap)
+
+
+class Post:
+    """One warden, as seen from the process that started it."""
+
+    def __init__(self, brief: tuple[Any, ...]) -> None:
+        warden = start_helper("doetune.execution.warden", stdout=subprocess.DEVNULL)
+        self._process, self.connection = warden
+        self.send(brief)
+
+    def send(self, message: tuple[Any, ...]) -> None:
+        # A warden that has died shows in `receive`.
+        with suppress(OSError):
+            self.connection.send(message)
+
+    def receive(self) -> Outcome | TargetError | None:
+        """None if the warden has died."""
+        with suppress(EOFError, OSError):
+            reply: Outcome | TargetError = self.connection.recv()
+            return reply
+        return None
+
+    def close(self) -> None:
+        self.connection.close()
+        self._process.wait()
+
+
+class Losses:
+    """The runs that were lost with their workers, which are made again unless they did it."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[int] = Counter()
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._counts
+
+    def count(self, number: int) -> Outcome | None:
+        """The run's failure, if this loss is one too many."""
+        self._counts[number] += 1
+        if self._counts[number] < FATAL_LOSSES:
+            return None
+        self.forget(number)
+        return Outcome("crashed", {}, f"Its worker died during the run, {FATAL_LOSSES} times over.")
+
+    def forget(self, number: int) -> None:
+        self._counts.pop(number, None)
+
+
 class Wardens:
     """Makes calls on this machine, each worker's under a warden process of its own."""
 
-    def __init__(
-        self,
-        target: Command | PackedFunction,
-        instances: Sequence[Any],
-        goal: str | None,
-        limits: Limits,
-        workers: int,
-        generate: Generate,
-    ) -> None:
-        self.workers, self._generate = workers, generate
-        self._brief = (target, limits, goal)
-        self._instances = instances if isinstance(target, Command) else range(len(instances))
-        self._processes: list[subprocess.Popen[bytes]] = []
-        self._connections: list[Connection] = []
-        self._busy: dict[Connection, int] = {}
+    def __init__(self, calls: Calls, workers: int) -> None:
+        self.workers, self._calls = workers, calls
+        self._posts: list[Post] = []
+        self._busy: dict[Post, tuple[int, Message]] = {}
+        self._losses = Losses()
         self._error: TargetError | None = None
 
     def submit(self, number: int, proposal: Proposal) -> None:
-        idle = next((each for each in self._connections if each not in self._busy), None)
-        instance = self._instances[proposal.instance]
-        if proposal.generated and self._generate:
-            made = self._generate(*proposal.generated)
-            instance = str(made) if isinstance(self._brief[0], Command) else _pickled(made)
-        messages: list[Any] = [(proposal.config, instance, proposal.seed, proposal.cap)]
+        self._start(number, self._calls.message(proposal))
+
+    def _start(self, number: int, message: Message) -> None:
+        idle = next((each for each in self._posts if each not in self._busy), None)
         if idle is None:
-            process, idle = start_helper("doetune.execution.warden", stdout=subprocess.DEVNULL)
-            self._processes.append(process)
-            self._connections.append(idle)
-            messages.insert(0, self._brief)
-        self._busy[idle] = number
-        # A warden that has died shows in `collect`.
-        with suppress(OSError):
-            for message in messages:
-                idle.send(message)
+            self._posts.append(idle := Post(self._calls.brief))
+        self._busy[idle] = number, message
+        idle.send(message)
 
     def collect(self, timeout: float) -> dict[int, Outcome]:
         if self._error:
             raise self._error
         outcomes = {}
-        ready = wait(list(self._busy), timeout)
-        for connection in [each for each in self._busy if each in ready]:
-            try:
-                reply = connection.recv()
-            except (EOFError, OSError):
-                reply = TargetError("A worker process was killed from outside.")
+        ready = wait([each.connection for each in self._busy], timeout)
+        for post in [each for each in self._busy if each.connection in ready]:
+            (number, message), reply = self._busy.pop(post), post.receive()
+            if reply is None:
+                post.close()
+                self._posts.remove(post)
+                reply = self._losses.count(number)
             if isinstance(reply, TargetError):
                 # It is raised by the next call, so that outcomes which came with it are kept.
                 self._error = reply
+            elif reply:
+                outcomes[number] = reply
+                self._losses.forget(number)
             else:
-                outcomes[self._busy.pop(connection)] = reply
+                self._start(number, message)
         return outcomes
 
     def close(self) -> None:
-        for connection in self._connections:
-            connection.close()
-        for process in self._processes:
-            process.wait()
+        close_all(self._posts)
+        self._busy.clear()
 
 
-def pack(function: Function, instances: Sequence[Any], folder: str | None) -> PackedFunction:
-    """A function and its instances in a form that worker processes can load."""
-    return PackedFunction(_pickled((function, list(instances))), folder)
+def close_all(posts: list[Post]) -> None:
+    """All are told to end before any is waited for."""
+    for post in posts:
+        post.connection.close()
+    while posts:
+        posts.pop().close()
+
+
+def pack(
+    function: Function, instances: Sequence[Any], folder: str | None, portable: bool
+) -> PackedFunction:
+    """A function and its instances in a form that worker processes can load.
+
+    If `portable`, it says where this process finds modules, for workers that it did not start.
+    """
+    path = [os.path.abspath(each) for each in sys.path] if portable else []
+    return PackedFunction(_pickled((function, list(instances))), folder, path)
 
 
 def _pickled(thing: object) -> bytes:

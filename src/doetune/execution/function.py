@@ -29,10 +29,11 @@ Function: TypeAlias = Callable[..., Any]
 
 @dataclass(frozen=True)
 class PackedFunction:
-    """A function and its instances, pickled together, and the folder to run in, if any."""
+    """A function and its instances, pickled together; where to run, and to import from."""
 
     payload: bytes
     folder: str | None
+    path: list[str]
 
 
 def call(function: Function, config: Config, instance: Any, seed: int, goal: str | None) -> Outcome:
@@ -54,10 +55,10 @@ def call(function: Function, config: Config, instance: Any, seed: int, goal: str
         trace = "".join(traceback.format_exception(type(error), error, own_frames))
         message = f"The target raised {type(error).__name__}: {_text(str, error)}"[:500]
         return Outcome("crashed", times(), message, trace[-OUTPUT_TAIL:].rstrip())
-    return _judge(returned, times(), goal)
+    return judged(returned, times(), goal)
 
 
-def _judge(returned: Any, times: dict[str, float], goal: str | None) -> Outcome:
+def judged(returned: Any, times: dict[str, float], goal: str | None) -> Outcome:
     """The outcome of a call that returned."""
     named = returned if isinstance(returned, Mapping) else {_bare_name(goal): returned}
     values = {str(name): _number(value) for name, value in named.items()}
@@ -120,6 +121,7 @@ def serve(connection: Connection) -> None:
     import resource
 
     packed, goal = connection.recv()
+    sys.path += packed.path
     if packed.folder:
         os.chdir(packed.folder)
         sys.path.insert(0, packed.folder)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from doetune.errors import TargetError
 from doetune.execution.command import Command
-from doetune.execution.executors import Limits, Wardens
+from doetune.execution.executors import Calls, Limits, Wardens
 from doetune.runs import Config, Outcome, Proposal, generated_name
 
 
@@ -51,7 +51,7 @@ class GeneratorCommand:
             command = replace(command, words=[*printing, *command.words])
         outcomes: dict[int, Outcome] = {}
         # Under a warden, it outlives doetune no more than a target does.
-        with closing(Wardens(command, [str(path)], "wall_seconds", Limits(), 1, None)) as warden:
+        with closing(Wardens(Calls(command, [str(path)], "wall_seconds", Limits()), 1)) as warden:
             warden.submit(0, Proposal(features, 0, seed, "screening"))
             while not outcomes:
                 outcomes = warden.collect(60)

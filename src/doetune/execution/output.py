@@ -25,9 +25,13 @@ def _clean(text: str) -> str:
 
 
 class Stream:
-    """One stream of output. It keeps the last match of each pattern, and the end of the text."""
+    """One stream of output. It keeps the last match of each pattern, and the end of the text.
 
-    def __init__(self, patterns: Mapping[str, str] | None = None) -> None:
+    With `first`, it keeps the first match instead.
+    """
+
+    def __init__(self, patterns: Mapping[str, str] | None = None, first: bool = False) -> None:
+        self._first = first
         self._patterns = {
             name: re.compile(pattern, re.MULTILINE) for name, pattern in (patterns or {}).items()
         }
@@ -51,7 +55,11 @@ class Stream:
         text = _clean(raw)
         for name, pattern in self._patterns.items():
             for match in pattern.finditer(text):
-                self.matches[name] = match[match.lastindex or 0]
+                # The text may end in the middle of a first match, which is then read again.
+                if not (self._first and not match[1].startswith(self.matches.get(name, ""))):
+                    self.matches[name] = match[match.lastindex or 0]
+                if self._first:
+                    break
         self.end = text.rstrip()[-OVERLAP:] or self.end
         # The last lines are read again, since a match may run on into output still to come.
         start = raw.find("\n", -OVERLAP, -OVERLAP // 2) + 1 if len(raw) > OVERLAP else 0

@@ -8,6 +8,7 @@ it kills all that it started.
 import os
 import resource
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 from doetune.errors import TargetError
 from doetune.execution import processes
@@ -28,6 +29,12 @@ from doetune.runs import TIME_RESPONSES, Config, Outcome, Status, joined
 
 MAX_OUTPUT = 2**29
 MEMORY_POLL = 0.05
+SIGNAL_SPREAD = 0.5
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_THREAD_COUNTS = [f"{each}_NUM_THREADS" for each in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+
+# The settings, the instance, the seed, the scratch folder and the cap.
+Call: TypeAlias = tuple[Config, str, int, str, float | None]
 
 
 class Child:
@@ -97,6 +104,8 @@ class Warden:
         self.limits: Limits
         self.goal: str | None
         self.target, self.limits, self.goal = study.recv()
+        if self.limits.cores:
+            os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(self.limits.cores)))
         self.worker: tuple[Child, Connection] | None = None
         self.loading = 0.0
         # A child's end arrives as a signal, which wakes the wait below through this pipe.
@@ -171,29 +180,44 @@ class Warden:
             if "params_file" in command.placeholders:
                 text = "".join(f"{line}\n" for line in command.params_lines(config))
                 Path(scratch, PARAMS_FILE).write_text(text, encoding="utf-8")
-            call = config, instance, seed, scratch
-            outcome, child = self.run_program(command, call, cap)
-            if not outcome.ok:
-                return outcome
-            if child.process.returncode not in command.exit_codes:
-                hint = f" The good codes are exit_codes = {command.exit_codes}."
-                return replace(outcome, status="crashed", message=child.describe_exit() + hint)
-            try:
-                own = command.read(*child.streams, self.goal)
-                responses = joined(outcome.responses, own, self.goal)
-            except UnreadableError as error:
-                return replace(outcome, status="invalid", message=str(error))
-            if command.checker:
-                verdict, child = self.run_program(command.checking, call, None)
+            call = config, instance, seed, scratch, cap
+            for _ in range(1 + command.retries):
+                outcome = self.run_and_read(command, call)
+                if outcome.status not in ("crashed", "invalid"):
+                    break
+            if outcome.ok and command.checker:
+                verdict, child = self.run_program(command.sequel(command.checker), call, None)
                 if not verdict.ok or child.process.returncode:
                     why = verdict.message or child.describe_exit("It")
                     message = f"The checker did not accept the answer. {why}"
-                    return Outcome("wrong", responses, message, verdict.output)
-            return replace(outcome, responses=responses)
+                    return Outcome("wrong", outcome.responses, message, verdict.output)
+            return outcome
 
-    def run_program(
-        self, command: Command, call: tuple[Config, str, int, str], cap: float | None
-    ) -> tuple[Outcome, Child]:
+    def run_and_read(self, command: Command, call: Call) -> Outcome:
+        wrapper, cap = command.wrapper, call[-1]
+        # A wrapper is told its cap, and reports its own time.
+        outcome, child = self.run_program(
+            command, call, None if wrapper and wrapper.capping else cap
+        )
+        times, earlier, who = outcome.responses, None, "The target"
+        if outcome.ok and command.evaluator and not child.process.returncode:
+            earlier, who = child.streams[0].end, "The evaluator"
+            outcome, child = self.run_program(command.sequel(command.evaluator), call, None)
+        if not outcome.ok:
+            return outcome
+        if child.process.returncode not in command.exit_codes:
+            hint = f" The good codes are exit_codes = {command.exit_codes}." * (not wrapper)
+            return replace(outcome, status="crashed", message=child.describe_exit(who) + hint)
+        try:
+            if wrapper:
+                status, own, message = wrapper.read(child.streams, self.goal or "", cap, earlier)
+                return Outcome(status, times | own, message, outcome.output)
+            own = command.read(*child.streams, self.goal)
+            return replace(outcome, responses=joined(times, own, self.goal))
+        except UnreadableError as error:
+            return replace(outcome, status="invalid", message=str(error))
+
+    def run_program(self, command: Command, call: Call, cap: float | None) -> tuple[Outcome, Child]:
         """The outcome is good if no limit was broken, and holds the times alone."""
         clock = _Clock()
         process = subprocess.Popen(
@@ -210,6 +234,7 @@ class Warden:
         finally:
             output = child.end()
         status, message = self.breach(status, child) or ("ok", "")
+        _await_own_end(child)
         return Outcome(status, clock.times(), message, output), child
 
     def start_worker(self) -> tuple[Child, Connection]:
@@ -249,6 +274,7 @@ class Warden:
             return replace(outcome, output=f"{child.output()}\n{outcome.output}".strip())
         self.worker, output = None, child.end()
         connection.close()
+        _await_own_end(child)
         status, message = broken or ("crashed", child.describe_exit())
         return Outcome(status, {"wall_seconds": clock.times()["wall_seconds"]}, message, output)
 
@@ -295,6 +321,12 @@ class _Clock:
         return dict(zip(TIME_RESPONSES, spent, strict=True))
 
 
+def _await_own_end(child: Child) -> None:
+    """A batch system signals all of a job's processes in turn, which is no fault of the run."""
+    if any(child.process.returncode in (-each, 128 + each) for each in _ENDINGS):
+        time.sleep(SIGNAL_SPREAD)
+
+
 def _receive(connection: Connection) -> list[Any]:
     """A list of the waiting message, or an empty one if the sender died."""
     with suppress(EOFError, OSError):
@@ -306,12 +338,13 @@ def _receive(connection: Connection) -> list[Any]:
 def serve(study: Connection) -> None:
     """Make the runs that arrive, until the study is gone."""
     processes.adopt_orphans()
-    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+    for ending in _ENDINGS:
         signal.signal(ending, lambda *_: sys.exit())
     with suppress(EOFError, OSError):
-        warden = Warden(study)
+        warden, host = Warden(study), socket.gethostname()
         try:
             while True:
-                study.send(warden.run(*study.recv()))
+                reply = warden.run(*study.recv())
+                study.send(replace(reply, host=host) if isinstance(reply, Outcome) else reply)
         finally:
             processes.kill_descendants(warden.worker[0].process.pid if warden.worker else None)

@@ -13,12 +13,12 @@ from doetune.runs import Value
 from doetune.space import Choice, Int, Real, Space
 from doetune.space.arithmetic import Expression, infix
 from doetune.space.logic import Among, Formula, Test, written
+from doetune.space.parameters import MAX_DIGITS
 from doetune.space.rules import Rules
-from doetune.text import spell
+from doetune.text import some, spell
 
-MAX_DIGITS = 15
 MAX_INTEGER = 2**31 - 2
-_R_WORDS = {"//": "%/%", "%": "%%", "**": "^", "min": "pmin", "max": "pmax"}
+_R_WORDS = {"//": "%/%", "%": "%%", "**": "^", "min": "pmin", "max": "pmax", "ceil": "ceiling"}
 _RESERVED = re.compile(
     "if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_[a-z]+_)?"
 )
@@ -61,8 +61,11 @@ class _Writer:
             lines.append(line if condition is True else f"{line} | {self._formula(condition)}")
         if rules.forbidden:
             lines += ["", "[forbidden]", *map(self._formula, rules.forbidden.values())]
-        if digits := [_digits(each) for each in space.values() if isinstance(each, Real)]:
-            lines += ["", "[global]", f"digits = {max(digits)}"]
+        if reals := {name: each for name, each in space.items() if isinstance(each, Real)}:
+            digits = max(map(_digits, reals.values()))
+            lines += ["", "[global]", f"digits = {digits}"]
+            if finer := [name for name, each in reals.items() if each.digits not in (None, digits)]:
+                self.losses.append(f"All reals get {digits} decimal places, also {some(finer)}.")
         return lines
 
     def _switch(self, name: str) -> str:
@@ -201,4 +204,5 @@ def _digits(real: Real) -> int:
     """Decimal places that keep both bounds, and resolve 1e-4 of the range or of a log's values."""
     span = min(real.high - real.low, real.low if real.log else math.inf)
     places = [len(f"{bound:f}".partition(".")[2]) for bound in _bounds(real)]
-    return min(max(4, 4 - math.floor(math.log10(span)), *places), MAX_DIGITS)
+    wanted = max(4, 4 - math.floor(math.log10(span))) if real.digits is None else real.digits
+    return min(max(1, wanted, *places), MAX_DIGITS)

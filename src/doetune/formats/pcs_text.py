@@ -56,7 +56,9 @@ def pcs_text(space: Space, flags: Flags) -> tuple[list[str], list[str]]:
         losses.append(f"PCS needs defaults, so these are made up: {some(invented)}.")
     if any(each.has_default and each.default != defaults[n] for n, each in space.items()):
         losses.append("Some defaults are moved, to make an allowed setting with those.")
-    if flagged := [name for name in space if name in flags]:
+    if rounded := [name for name, each in space.items() if getattr(each, "digits", None)]:
+        losses.append(f"PCS cannot round to a number of decimal places: {some(rounded)}.")
+    if flagged := [name for name in space if flags.get(name, f"-{name} ") != f"-{name} "]:
         losses.append(f"PCS holds no flags. The wrapper must supply those of: {some(flagged)}.")
     return losses, lines
 

@@ -1,6 +1,7 @@
 """Writing a space for another tuner, or for another study."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from textwrap import wrap
 from typing import Literal, TypeAlias
@@ -8,7 +9,7 @@ from typing import Literal, TypeAlias
 from doetune.errors import SpecError, located, suggest
 from doetune.formats.irace_text import irace_text
 from doetune.formats.pcs_text import pcs_text
-from doetune.formats.study_file import read_space
+from doetune.formats.study_file import read_tables, space_of
 from doetune.formats.study_text import Flags, edited_study, study_text
 from doetune.space import Choice, Space
 from doetune.space.narrowing import altered, narrowed
@@ -20,7 +21,9 @@ _WRITERS = {"study": study_text, "irace": irace_text, "pcs": pcs_text}
 _SUFFIXES: dict[str, Format] = {".toml": "study", ".txt": "irace", ".irace": "irace", ".pcs": "pcs"}
 
 
-def space_text(space: Space, format: Format, flags: Flags | None = None) -> str:
+def space_text(
+    space: Space, format: Format, flags: Flags | None = None, notes: Sequence[str] = ()
+) -> str:
     """The space as a study file, an irace parameter file or a PCS file.
 
     `flags` are those of a command target, so that the solver gets the same arguments. A comment at
@@ -30,11 +33,15 @@ def space_text(space: Space, format: Format, flags: Flags | None = None) -> str:
         raise SpecError(f"The space must be a dt.Space, not {space!r}.")
     if format not in _WRITERS:
         raise SpecError(f"The format {format!r} is unknown. {suggest(format, _WRITERS)}")
-    notes: list[str] = []
+    dropped: list[str] = []
     if format != "study":
-        space, notes = _essential(space)
+        space, dropped = _essential(space)
     losses, lines = _WRITERS[format](space, flags or {})
-    comment = [f"# {line}" for note in notes + losses for line in wrap(printable(note), 98)]
+    return commented([*notes, *dropped, *losses], lines)
+
+
+def commented(notes: list[str], lines: list[str]) -> str:
+    comment = [f"# {line}" for note in notes for line in wrap(printable(note), 98)]
     return "\n".join([*comment, *[""] * bool(comment), *lines, ""])
 
 
@@ -50,14 +57,23 @@ def write_space(
     Without `format`, the suffix decides: ``.toml`` is a study file, ``.pcs`` a PCS file, and
     ``.txt`` or ``.irace`` an irace parameter file. An existing file is never replaced.
     """
+    format = format or format_for(path)
     with located(path):
-        format = format or _SUFFIXES.get(Path(path).suffix.lower())
-        if format is None:
-            raise SpecError('Its suffix names no format. Give format="study", "irace" or "pcs".')
-        data = space_text(space, format, flags).encode()
+        text = space_text(space, format, flags)
+    write_new(path, text)
+
+
+def format_for(path: str | os.PathLike[str]) -> Format:
+    if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
+        raise SpecError(f'{path}: Its suffix names no format. Say "study", "irace" or "pcs".')
+    return _SUFFIXES[suffix]
+
+
+def write_new(path: str | os.PathLike[str], text: str) -> None:
+    with located(path):
         try:
             with open(path, "xb") as file:
-                file.write(data)
+                file.write(text.encode(errors="surrogateescape"))
         except FileExistsError:
             raise SpecError("It exists already. Remove it, or choose another name.") from None
         except OSError as error:
@@ -69,8 +85,8 @@ def narrowed_study(study_file: Path, space: Space) -> str:
 
     All else stays, flags and comments too. A parameter that `space` lacks leaves the command.
     """
-    before = read_space(study_file)
     with located(study_file):
+        before = space_of(read_tables(study_file))
         return edited_study(study_file.read_text(encoding="utf-8-sig"), before, space)
 
 

@@ -6,12 +6,14 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from doetune.errors import SpecError, suggest
-from doetune.execution.command import BUILT_IN, Command, placeholders
+from doetune.checks import seconds, whole
+from doetune.errors import SpecError, located, suggest
+from doetune.execution.command import Command, placeholders
+from doetune.execution.protocols import PLACEHOLDERS, RESPONSES, Wrapper
 from doetune.formats.study_schema import ParameterTable, StudyTable
 from doetune.runs import TIME_RESPONSES
 from doetune.space import Choice, Space
@@ -22,14 +24,19 @@ _OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")
 
 
 def build_command(table: StudyTable, space: Space, folder: str, timeout: float | None) -> Command:
-    target = table.target
+    target, terms = table.target, _terms(table)
     options = target.model_dump(include={"success", "exit_codes", "params_line"}, exclude_none=True)
+    if target.protocol in ("paramils", "smac"):
+        # Their result line alone says how a run went.
+        options.setdefault("exit_codes", list(range(256)))
     command = Command(
         _words(target.command or ""),
         folder,
-        _flags(table.parameters, space),
-        patterns=_patterns(table),
+        flags_of(table.parameters, space),
+        patterns={} if terms else _patterns(table),
         timeout=timeout,
+        terms=terms,
+        retries=whole(target.retries, "target.retries", least=0),
         **options,
     )
     _check_placeholders(command, space)
@@ -39,15 +46,56 @@ def build_command(table: StudyTable, space: Space, folder: str, timeout: float |
         raise SpecError("target.exit_codes: List the codes of a good run, from 0 to 255.")
     if not {"value"} <= set(placeholders(command.params_line)) <= {"name", "value"}:
         raise SpecError('target.params_line: Use {name} and {value}, as in "{name} = {value}".')
-    _check_program(command.words[0], folder)
-    if table.check.command is None:
-        return command
-    with _as_key("check.command"):
-        command = replace(command, checker=_words(table.check.command))
-        _check_program(command.checker[0], folder)
-        for name in command.checking.placeholders - command.placeholders - {"instance", "seed"}:
-            raise SpecError(f"check.command: {{{name}}} is not in the target's command. Remove it.")
-    return command
+    with located("target.command"):
+        check_program(command.words[0], folder)
+    return replace(
+        command,
+        checker=_sequel(command, table.check.command, "check.command"),
+        evaluator=_sequel(command, target.evaluator, "target.evaluator"),
+    )
+
+
+def _sequel(command: Command, text: str | list[str] | None, key: str) -> list[str]:
+    """The words of a command that follows the target's."""
+    if text is None:
+        return []
+    with _as_key(key):
+        words = _words(text)
+    with located(key):
+        check_program(words[0], command.folder)
+        always = {"instance", "seed", *PLACEHOLDERS * bool(command.terms)}
+        for name in command.sequel(words).placeholders - command.placeholders - always:
+            raise SpecError(f"{{{name}}} is not in the target's command. Remove it.")
+    return words
+
+
+def _terms(table: StudyTable) -> dict[str, Any] | None:
+    """The fields of the `Wrapper`, if the target has a protocol."""
+    target = table.target
+    if target.protocol is None:
+        for key in sorted(
+            {"cutoff", "capping", "cutoff_digits", "evaluator"} & target.model_fields_set
+        ):
+            raise SpecError(f"target.{key}: This goes with a protocol. Add one, or remove it.")
+        return None
+    known = RESPONSES[target.protocol]
+    own = any(each.pattern for each in table.responses.values()) or target.success
+    if own or not table.responses or table.responses.keys() - {*known, *TIME_RESPONSES}:
+        raise SpecError(
+            f"responses: This protocol gives {', '.join(known)}. Name the one to tune, as in "
+            f"[responses.{known[0]}], without a pattern or a success."
+        )
+    cutoff = None if target.cutoff is None else seconds(target.cutoff, "target.cutoff")
+    if not cutoff and (target.capping or "{cutoff}" in str(target.command)):
+        raise SpecError("target.cutoff: This is missing. Add the seconds that a run may take.")
+    if target.capping and "{cutoff}" not in str(target.command):
+        raise SpecError("target.capping: The cutoff never reaches the command. Add {cutoff}.")
+    if target.evaluator and target.protocol != "irace":
+        raise SpecError('target.evaluator: This goes with protocol = "irace". Remove it.')
+    if target.cutoff_digits not in range(16):
+        raise SpecError("target.cutoff_digits: Use a whole number from 0 to 15.")
+    priced = table.failure_cost is not None
+    return asdict(Wrapper(target.protocol, cutoff, target.capping, target.cutoff_digits, priced))
 
 
 @contextmanager
@@ -64,9 +112,10 @@ def build_generator(
 ) -> Command:
     """The command that makes instances. It gets the features as the target gets parameters."""
     with _as_key("instances.generator"):
-        command = Command(_words(text), folder, _flags(table.features, features))
+        command = Command(_words(text), folder, flags_of(table.features, features))
         _check_placeholders(command, features)
-        _check_program(command.words[0], folder)
+        with located("target.command"):
+            check_program(command.words[0], folder)
         if "seed" not in command.placeholders:
             raise SpecError(
                 "target.command: Instances of equal features would all be alike. Add {seed}."
@@ -81,13 +130,18 @@ def _split(text: str, key: str) -> list[str]:
         raise SpecError(f"{key}: {error}. Quote as in a shell.") from None
 
 
+def shell_operator(text: str) -> str | None:
+    """The first word of a command line that only a shell understands."""
+    unquoted = re.sub(r"""'[^']*'|"(\\.|[^"\\])*"|\\.""", "_", text).split()
+    return next(filter(_OPERATOR.fullmatch, unquoted), None)
+
+
 def _words(command: str | list[str]) -> list[str]:
     words = command
     if isinstance(words, str):
         text = words.replace("\\\n", " ")
         words = _split(text, "target.command")
-        unquoted = re.sub(r"""'[^']*'|"(\\.|[^"\\])*"|\\.""", "_", text).split()
-        if operator := next(filter(_OPERATOR.fullmatch, unquoted), None):
+        if operator := shell_operator(text):
             raise SpecError(
                 f"target.command: {operator!r} needs a shell, and the command runs without one. "
                 "Put the pipeline in a script, and name the script here."
@@ -97,7 +151,7 @@ def _words(command: str | list[str]) -> list[str]:
     return [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
 
 
-def _check_program(program: str, folder: str) -> None:
+def check_program(program: str, folder: str) -> None:
     beside = os.path.join(folder, program)
     if placeholders(program) or shutil.which(beside if "/" in program else program):
         return
@@ -111,10 +165,10 @@ def _check_program(program: str, folder: str) -> None:
         remedy = f"Make it executable with: chmod +x {shlex.quote(os.path.normpath(beside))}"
     else:
         remedy = f"For the file beside the study file, write ./{program}"
-    raise SpecError(f"target.command: There is no program {program!r} to run. {remedy}")
+    raise SpecError(f"There is no program {program!r} to run. {remedy}")
 
 
-def _flags(tables: dict[str, ParameterTable], space: Space) -> dict[str, str | dict[str, str]]:
+def flags_of(tables: dict[str, ParameterTable], space: Space) -> dict[str, str | dict[str, str]]:
     flags: dict[str, str | dict[str, str]] = {}
     for name, entry in tables.items():
         parameter, key = space[name], f"parameters.{name}"
@@ -165,21 +219,21 @@ def _patterns(table: StudyTable) -> dict[str, str]:
 
 
 def _check_placeholders(command: Command, space: Space) -> None:
-    used = command.placeholders
+    used, built_in = command.placeholders, command.built_in
     for name in sorted(used):
-        if name not in BUILT_IN and name not in space:
+        if name not in built_in and name not in space:
             raise SpecError(
-                f"target.command: {{{name}}} is unknown. {suggest(name, [*BUILT_IN, *space])} "
+                f"target.command: {{{name}}} is unknown. {suggest(name, [*built_in, *space])} "
                 f"For plain braces, write {{{{{name}}}}}."
             )
-        if name in BUILT_IN and name in space:
+        if name in built_in and name in space and not command.terms:
             raise SpecError(
                 f"target.command: {{{name}}} is both built in and a parameter. "
                 "Rename the parameter, and keep its option with flag = ..."
             )
     if "timeout" in used and command.timeout is None:
         raise SpecError("target.command: It holds {timeout}. Add timeout = SECONDS under [target].")
-    unused = [name for name in space if name not in used]
+    unused = [name for name in space if name not in command.placed]
     if unused and not used & {"params", "params_file"}:
         raise SpecError(
             f"target.command: Parameter {unused[0]!r} never reaches it. "
@@ -202,6 +256,8 @@ def check_instances(command: Command, instances: list[Any] | None) -> None:
     for each in instances or []:
         if not isinstance(each, str | int | float):
             raise SpecError(f"instances: A command takes texts and numbers, not {each!r}.")
+        if command.terms:
+            _split(str(each), f"instances: {each!r}")
         if shell and in_script and shlex.quote(str(each)) != str(each):
             raise SpecError(
                 f"target.command: The shell would read the instance {each!r} as code. "

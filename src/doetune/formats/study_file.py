@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shlex
 import sys
 import tomllib
 from contextlib import chdir, redirect_stdout
@@ -12,6 +13,7 @@ from typing import Any
 from doetune import checks
 from doetune.errors import SpecError, located
 from doetune.execution.function import Function
+from doetune.formats.files import read_text
 from doetune.formats.study_command import build_command, check_instances
 from doetune.formats.study_schema import (
     InstancesTable,
@@ -26,31 +28,25 @@ from doetune.strategies import build_strategy
 from doetune.strategies.base import Strategy
 from doetune.study.answers import Optima
 
-MAX_BYTES = 10_000_000
+MISSING = "Name a study file; `doetune init` writes one."
+_FOR_COMMANDS = {"exit_codes", "success", "params_line", "folder", "retries", "protocol", "cutoff"}
+_FOR_COMMANDS |= {"capping", "cutoff_digits", "evaluator"}
 
 
 def read_tables(path: Path) -> StudyTable:
+    return parse_tables(read_text(path, MISSING))
+
+
+def parse_tables(text: str) -> StudyTable:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise SpecError(f"It is over {MAX_BYTES // 10**6} MB. Give instances as patterns.")
-        return validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise SpecError(
-            f"{error.strerror}. Name a study file; `doetune init` writes one."
-        ) from None
-    except UnicodeDecodeError:
+        return validate(tomllib.loads(text.encode().decode()))
+    except UnicodeError:
         raise SpecError("It is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise SpecError(
             f"It is not valid TOML: {error}. Texts need straight quotes, patterns with backslashes "
             "need 'single quotes', numbers look like 0.5, and each key may stand once."
         ) from None
-
-
-def read_space(path: str | os.PathLike[str]) -> Space:
-    """The space of a study file."""
-    with located(path):
-        return space_of(read_tables(Path(path)))
 
 
 def study_file(place: Path) -> Path:
@@ -72,18 +68,26 @@ def running(table: StudyTable, folder: str) -> dict[str, Any]:
         raise SpecError('target: Give either command = "..." or function = "module:name".')
     runner: Any
     if target.function is None:
+        folder = os.path.abspath(os.path.join(folder, os.path.expanduser(target.folder or "")))
+        if not os.path.isdir(folder):
+            raise SpecError(
+                f"target.folder: There is no folder {folder}. Make it, or name another."
+            )
         runner = build_command(table, space, folder, timeout)
     else:
         runner = _function(table, target.function, folder)
     arguments = {"target": runner, "space": space, "timeout": timeout, "folder": folder}
     arguments |= table.model_dump(include={"budget", "seed", "workers"})
-    return arguments | {"memory_limit": target.memory_limit}
+    if table.cluster is not None:
+        if "workers" in table.model_fields_set:
+            raise SpecError("workers: The [cluster] says how many there are. Remove one of them.")
+        arguments["workers"] = table.cluster
+    return arguments | {"memory_limit": target.memory_limit, "cores": target.cores}
 
 
-def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
-    """The arguments for planning the study. It and `own_files` are never instances."""
+def read_study(table: StudyTable, path: Path, own_files: set[str]) -> dict[str, Any]:
+    """The arguments for planning the study at `path`. It and `own_files` are never instances."""
     folder = str(path.resolve().parent)
-    table = read_tables(path)
     if table.features or table.model.model_fields_set:
         raise SpecError("It describes a model study. Run it with `doetune model`.")
     train: list[Any] = [""]
@@ -96,7 +100,13 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
         ours = {str(path.resolve()), *own_files}
         tables = filter(None, [table.instances.best_known, table.check.optima])
         ours |= {os.path.abspath(os.path.join(folder, name)) for name in tables}
-        train, test = (_instances(table.instances, key, folder, ours) for key in ("train", "test"))
+        train, test = (
+            [
+                _seen_from(table, folder, each)
+                for each in _instances(table.instances, key, folder, ours)
+            ]
+            for key in ("train", "test")
+        )
     goals, arguments = _goals(table), running(table, folder)
     if table.target.function is None:
         check_instances(arguments["target"], [*train, *(test or [])] if table.instances else None)
@@ -113,6 +123,14 @@ def read_study(path: Path, own_files: set[str]) -> dict[str, Any]:
         "start": _start(table, folder),
         **table.model_dump(include={"aggregate", "shift", "failure_cost"}),
     }
+
+
+def _seen_from(table: StudyTable, folder: str, instance: Any) -> Any:
+    """A file's name as the command needs it, in its own folder and under its protocol."""
+    if not (isinstance(instance, str) and table.instances and table.instances.files):
+        return instance
+    name = os.path.join(folder, instance) if table.target.folder else instance
+    return shlex.quote(name) if table.target.protocol else name
 
 
 def _strategy(table: StudyTable) -> Strategy:
@@ -162,6 +180,7 @@ def _parameter(table: ParameterTable) -> Parameter:
     foreign = (
         {"range", "limits", "log"} if table.type == "choice" else {"values", "ordered", "flags"}
     )
+    foreign |= set() if table.type == "real" else {"digits"}
     wanted = "values = [...]" if table.type == "choice" else "range = [low, high]"
     if wrong := sorted(foreign & given.keys()):
         raise SpecError(f'{wrong[0]} does not go with type = "{table.type}", which takes {wanted}.')
@@ -238,7 +257,7 @@ def _instances(table: InstancesTable, key: str, folder: str, ours: set[str]) -> 
 
 
 def _function(table: StudyTable, name: str, folder: str) -> Function:
-    for_commands = {"exit_codes", "success", "params_line"} & table.target.model_fields_set
+    for_commands = _FOR_COMMANDS & table.target.model_fields_set
     keys = [f"target.{key}" for key in sorted(for_commands)]
     keys += [f"responses.{key}.pattern" for key, each in table.responses.items() if each.pattern]
     if keys:

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from doetune.errors import SpecError, suggest
+from doetune.execution.protocols import Protocol
 from doetune.objective import Aggregate
 
 
@@ -21,6 +22,14 @@ class TargetTable(_Table):
     exit_codes: list[int] | None = None
     success: str | None = None
     params_line: str | None = None
+    folder: str | None = None
+    cores: int | None = None
+    retries: int = 0
+    protocol: Protocol | None = None
+    cutoff: float | str | None = None
+    capping: bool = False
+    cutoff_digits: int = 2
+    evaluator: str | list[str] | None = None
 
 
 class ResponseTable(_Table):
@@ -38,6 +47,7 @@ class ParameterTable(_Table):
     range: list[Any] | None = None
     limits: list[Any] | None = None
     log: bool | None = None
+    digits: int | None = None
     values: list[Any] | None = None
     ordered: bool | None = None
     default: Any = None
@@ -76,9 +86,10 @@ class CheckTable(_Table):
 
 
 class StudyTable(_Table):
-    budget: int | float | str | None = None
+    budget: int | float | str | dict[str, Any] | None = None
     seed: int = 1
     workers: int = 1
+    cluster: dict[str, Any] | None = None
     strategy: str | dict[str, Any] = "adaptive"
     aggregate: Aggregate = "mean"
     shift: float | None = None

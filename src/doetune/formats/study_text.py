@@ -12,12 +12,12 @@ from tomlkit.items import Table
 
 from doetune.errors import SpecError, located
 from doetune.execution.command import PLACEHOLDER, placeholders
-from doetune.space import Choice, Int, Parameter, Space
+from doetune.space import Choice, Int, Parameter, Real, Space
 from doetune.text import spell
 
 Flags: TypeAlias = Mapping[str, str | Mapping[str, str]]
 
-_KEYS = ("type", "range", "values", "limits", "log", "ordered", "default", "when")
+_KEYS = ("type", "range", "values", "limits", "log", "digits", "ordered", "default", "when")
 # tomlkit can neither rename a key in its place, nor drop a table and keep the comments below it.
 # Such lines are marked, and mended in the text.
 _MARK = "\ue000doetune\ue000"
@@ -35,7 +35,12 @@ def spellings(choice: Choice, flag: str | Mapping[str, str] | None = None) -> li
 
 def study_text(space: Space, flags: Flags) -> tuple[list[str], list[str]]:
     """What the format loses, which is nothing, and the lines of the file."""
-    lines = [f"forbidden = {_toml(space.forbidden)}", ""] if space.forbidden else []
+    return [], toml_lines(space_tables(space, flags))
+
+
+def space_tables(space: Space, flags: Flags) -> dict[str, Any]:
+    """The keys of a study file that hold a space."""
+    tables = {}
     for name, parameter in space.items():
         with located(f"Parameter {name!r}"):
             fields, flag = _fields(parameter), flags.get(name)
@@ -43,9 +48,29 @@ def study_text(space: Space, flags: Flags) -> tuple[list[str], list[str]]:
                 fields["flag"] = flag
             elif flag is not None and isinstance(parameter, Choice):
                 fields["flags"] = [flag[text] for text in spellings(parameter, flag)]
-        key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _toml(name)
-        lines += [f"[parameters.{key}]", *(f"{k} = {_toml(v)}" for k, v in fields.items()), ""]
-    return [], lines[:-1]
+        tables[name] = {k: list(v) if isinstance(v, tuple) else v for k, v in fields.items()}
+    return ({"forbidden": list(space.forbidden)} if space.forbidden else {}) | {
+        "parameters": tables
+    }
+
+
+def toml_lines(table: dict[str, Any], path: tuple[str, ...] = ()) -> list[str]:
+    """Nested tables as TOML, with an entry of a long list on each line."""
+    plain = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    lines = ["", f"[{'.'.join(map(_key, path))}]"] if path and (plain or not table) else []
+    for key, value in plain.items():
+        line = f"{_key(key)} = {_toml(value)}"
+        if isinstance(value, list) and len(line) > 100:
+            lines += [f"{_key(key)} = [", *(f"    {_toml(each)}," for each in value), "]"]
+        else:
+            lines.append(line)
+    for key in [key for key in table if key not in plain]:
+        lines += toml_lines(table[key], (*path, key))
+    return lines if path or plain else lines[1:]
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _toml(name)
 
 
 def edited_study(text: str, before: Space, after: Space) -> str:
@@ -90,6 +115,8 @@ def _fields(parameter: Parameter) -> dict[str, Any]:
         fields = {"type": kind, "range": parameter.bounds}
         fields |= {"limits": parameter.limits, "log": parameter.log}
     fields = {key: value for key, value in fields.items() if value}
+    if isinstance(parameter, Real) and parameter.digits is not None:
+        fields["digits"] = parameter.digits
     if parameter.has_default:
         fields["default"] = parameter.default
     return fields | ({"when": parameter.when} if parameter.when else {})
@@ -98,6 +125,8 @@ def _fields(parameter: Parameter) -> dict[str, Any]:
 def _toml(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(k)} = {_toml(v)}' for k, v in value.items())} }}"
     if not isinstance(value, str):
         return spell(value)
     if '"' in value and "'" not in value and value.isprintable():

@@ -147,6 +147,7 @@ def notes(result: Result) -> list[str]:
         _missed_limits(result),
         _records(result),
         _capped(result),
+        _hosts(result),
         *state.notes,
     ]
     if not result.finished and gain and gain.pairs:
@@ -203,6 +204,17 @@ def _capped(result: Result) -> str:
     return (
         f"Capping cut off {counted(count, 'run')} that had taken far longer than good ones."
         * bool(count)
+    )
+
+
+def _hosts(result: Result) -> str:
+    factors = result.objective.slowness
+    if not factors or (ratio := max(factors.values()) / min(factors.values())) < 1.05:
+        return ""
+    slowest, fastest = (pick(factors, key=factors.__getitem__) for pick in (max, min))
+    return (
+        f"Times are levelled to those of an average host: {slowest} takes {ratio:.2f} times as "
+        f"long as {fastest}."
     )
 
 

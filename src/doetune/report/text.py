@@ -8,7 +8,7 @@ from doetune.report.changes import change_sections
 from doetune.report.document import Table, as_text
 from doetune.report.phases import phase_sections
 from doetune.study.result import Result
-from doetune.study.wording import settings_text
+from doetune.study.wording import in_their_form, settings_text
 from doetune.text import printable
 
 NO_ANSWER = "No run has succeeded yet."
@@ -24,5 +24,6 @@ def summary(result: Result) -> str:
         str(Table([findings.ParameterRow._fields, *findings.parameter_rows(result)])),
         "\n".join(findings.notes(result)),
         as_text([*change_sections(result), *balance_sections(result), *phase_sections(result)]),
+        in_their_form(result.record.setup, result.best),
     ]
     return printable("\n\n".join(part for part in parts if part))

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from doetune.space.conditions import power, significant
+from doetune.space.conditions import UNARY, power, significant
 
 # A parameter's name, a number, or an operator or function with its operands.
 Expression: TypeAlias = "str | int | float | tuple[str, tuple[Expression, ...]]"
 Span: TypeAlias = tuple[float, float]
 
-_FUNCTIONS = ("abs", "min", "max")
+_FUNCTIONS = (*UNARY, "min", "max")
 _OPERATIONS: dict[str, Any] = {
     "+": np.add,
     "-": np.subtract,
@@ -60,8 +60,7 @@ def verdict(
 
     A box of single values always gets an answer.
     """
-    with np.errstate(all="ignore"):
-        first, second = _span(left, box), _span(right, box)
+    first, second = span_of(left, box), span_of(right, box)
     if first is None or second is None:
         return None
     if any(map(math.isnan, first + second)):
@@ -72,18 +71,21 @@ def verdict(
     return outcomes.pop() if len(outcomes) == 1 else None
 
 
-def _span(expression: Expression, box: Mapping[str, Span]) -> Span | None:
+@np.errstate(all="ignore")
+def span_of(expression: Expression, box: Mapping[str, Span]) -> Span | None:
     """Bounds of the expression's value, rounded as a condition rounds it."""
     span: Span | None
     if not isinstance(expression, tuple):
         span = box[expression] if isinstance(expression, str) else (expression, expression)
     else:
         operator, operands = expression
-        spans = [_span(each, box) for each in operands]
+        spans = [span_of(each, box) for each in operands]
         span = reduce(lambda a, b: a and b and _combine(operator, a, b), spans)
         if span and operator == "abs":
             low, high = sorted(map(abs, span))
             span = (0 if span[0] < 0 < span[1] else low), high
+        elif span and operator in UNARY:
+            span = UNARY[operator](span[0]), UNARY[operator](span[1])
     if span is None:
         return None
     low, high = significant(np.array(span, dtype=float)).tolist()
@@ -91,9 +93,11 @@ def _span(expression: Expression, box: Mapping[str, Span]) -> Span | None:
 
 
 def _combine(operator: str, first: Span, second: Span) -> Span | None:
-    corners = [float(_OPERATIONS[operator](a, b)) for a, b in product(first, second)]
+    corners = [float(_OPERATIONS[operator](float(a), float(b))) for a, b in product(first, second)]
     if not (first[0] < first[1] or second[0] < second[1]):
         return corners[0], corners[0]
+    if operator == "%" and second[0] > 0 and all(map(math.isfinite, [*first, *second])):
+        return 0, second[1]
     # Elsewhere the extremes need not lie at the corners, or some values are unknown.
     monotone = {
         "/": not second[0] <= 0 <= second[1],

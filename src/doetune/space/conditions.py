@@ -51,6 +51,13 @@ COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+UNARY: dict[str, Callable[[Any], Any]] = {
+    "abs": np.abs,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "trunc": np.trunc,
+    "round": np.round,
+}
 WORDS = {"true": True, "false": False}
 _SYNTAX = "Use comparisons (== != < <= > >= in), and, or, not, and arithmetic."
 
@@ -209,9 +216,9 @@ class Condition:
                 return lambda columns: -inner(columns)
             case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _ARITHMETIC:
                 return _apply(_ARITHMETIC[type(sign)], [self._number(left), self._number(right)])
-            case ast.Call(func=ast.Name(id="abs"), args=[argument], keywords=[]):
-                inner = self._number(argument)
-                return lambda columns: np.abs(inner(columns))
+            case ast.Call(func=ast.Name(id=word), args=[argument], keywords=[]) if word in UNARY:
+                inner, function = self._number(argument), UNARY[word]
+                return lambda columns: function(inner(columns))
             case ast.Call(func=ast.Name(id="min" | "max" as word), args=[_, _, *_], keywords=[]):
                 pick = np.minimum if word == "min" else np.maximum
                 return _apply(pick, [self._number(each) for each in node.args])

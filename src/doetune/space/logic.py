@@ -21,8 +21,8 @@ from doetune.space.parameters import Choice, Parameter
 Parameters: TypeAlias = Mapping[str, Parameter]
 
 _SIGNS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-_TESTS = {sign: COMPARISONS[kind] for kind, sign in _SIGNS.items()}
-_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+TESTS = {sign: COMPARISONS[kind] for kind, sign in _SIGNS.items()}
+OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OPERATORS = {
     ast.Add: "+",
@@ -64,7 +64,7 @@ class Comparison:
 
     def verdict(self, box: Mapping[str, tuple[float, float]]) -> bool | None:
         """Its truth throughout the ranges of `box`, or None if that may vary."""
-        return verdict(self.left, _TESTS[self.sign], self.right, box)
+        return verdict(self.left, TESTS[self.sign], self.right, box)
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ def _link(
         inside = isinstance(kind, ast.In) == truth
         tests = [_link(ast.Eq(), left, each, inside, parameters) for each in right.elts]
         return join(not inside, tests)
-    sign = _SIGNS[type(kind)] if truth else _OPPOSITE[_SIGNS[type(kind)]]
+    sign = _SIGNS[type(kind)] if truth else OPPOSITE[_SIGNS[type(kind)]]
     if (listed := _choices(left, sign, right, parameters)) is not None:
         return listed
     test = Comparison(_expression(left), sign, _expression(right))
@@ -195,7 +195,7 @@ def _choices(left: ast.expr, sign: str, right: ast.expr, parameters: Parameters)
     def holds(*values: Value) -> bool:
         setting = dict(zip(choices, values, strict=True))
         pair = [literal if name is None else setting[name] for name, literal in sides]
-        return bool(_TESTS[sign](*(map(order.index, pair) if by_order else pair)))
+        return bool(TESTS[sign](*(map(order.index, pair) if by_order else pair)))
 
     return tabulated({name: choice.values for name, choice in choices.items()}, holds)
 

@@ -17,6 +17,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 MAX_INTEGER = 2**53
 MAX_CHOICES = 1000
+MAX_DIGITS = 15
 
 
 class Missing(Enum):
@@ -106,11 +107,18 @@ class Real(_Range):
 
     `log` spreads the search evenly over orders of magnitude. `when` is the condition on other
     parameters under which this one is active. `limits` are wider, legal bounds, which only the
-    axial points of a composite design may reach.
+    axial points of a composite design may reach. `digits` rounds values to so many decimal places.
     """
+
+    _: KW_ONLY
+    digits: int | None = None
 
     def __post_init__(self) -> None:
         self._settle(finite)
+        if self.digits is not None:
+            object.__setattr__(self, "digits", whole(self.digits, "digits", least=0))
+            if self.digits > MAX_DIGITS:
+                raise SpecError(f"digits is {self.digits}. Use at most {MAX_DIGITS}.")
 
     @property
     def count(self) -> float:
@@ -118,7 +126,8 @@ class Real(_Range):
 
     def decode(self, unit: Floats) -> Floats:
         """The unit interval to natural values."""
-        return self._held(unit, self._stretch(unit))
+        values = self._stretch(unit)
+        return self._held(unit, values if self.digits is None else np.round(values, self.digits))
 
     def value(self, unit: float) -> float:
         """One natural value, cut to the digits that resolve 1e-5 of the range."""
@@ -128,7 +137,8 @@ class Real(_Range):
         span = self.high - self.low
         if self.log:
             span = exact * min(1.0, span / self.low)
-        short = round(exact, 5 - math.floor(math.log10(span)))
+        places = 5 - math.floor(math.log10(span))
+        short = round(exact, places if self.digits is None else min(places, self.digits)) + 0.0
         return min(max(short, self.low), self.high)
 
 

@@ -86,7 +86,7 @@ class Space(Mapping[str, Parameter]):
         for name, parameter in self.items():
             if isinstance(parameter, Choice):
                 columns[name][:] = (parameter.level(columns[name]) + 0.5) / parameter.count
-            elif isinstance(parameter, Int):
+            elif isinstance(parameter, Int) or parameter.digits is not None:
                 columns[name][:] = parameter.encode(parameter.decode(columns[name]))
         return self.deactivate(points)
 

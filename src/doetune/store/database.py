@@ -48,7 +48,7 @@ def store_file(store: str | os.PathLike[str]) -> Path:
 
 
 def _lock(path: Path) -> FileLock:
-    return FileLock(f"{path.resolve()}.lock", timeout=1)
+    return FileLock(f"{path.resolve()}.lock")
 
 
 @contextmanager
@@ -148,13 +148,13 @@ def is_in_use(path: Path) -> bool:
 class Store:
     """A store that is open for writing, under a lock that dies with this process."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, patience: float = 1) -> None:
         self.path = path
         self._lock = _lock(path)
         with _explained(path, "open"):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                self._lock.acquire()
+                self._lock.acquire(patience, poll_interval=0.01)
             except Timeout:
                 raise StoreError(
                     f"Another doetune is running the study in {path}. Wait for it, stop it, or "
@@ -173,6 +173,11 @@ class Store:
     def load(self) -> Record | None:
         with _explained(self.path, "read"):
             return _load(self._database, self.path)
+
+    def state(self) -> State | None:
+        with _explained(self.path, "read"):
+            rows = self._database.execute("SELECT value FROM study WHERE key = 'state'").fetchall()
+        return State(**json.loads(rows[0][0])) if rows else None
 
     def survive_power_loss(self, on: bool) -> None:
         """Whether commits wait for the disk, as they do at first. All survive a kill."""
@@ -202,7 +207,7 @@ class Store:
                 ],
             )
             for last in record.rounds[-1:]:
-                if runs and runs[0].number == last.first:
+                if any(run.number == last.first and not run.outcome for run in runs):
                     row = last.first, json.dumps(last.leader), json.dumps(last.memo)
                     database.execute("REPLACE INTO rounds VALUES (?, ?, ?)", row)
 

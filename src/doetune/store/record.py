@@ -53,6 +53,7 @@ class Setup:
     check: Any = None
     start: list[Config] = field(default_factory=list)
     judges_seen: bool = False
+    cores: int | None = None
 
     def instance_name(self, call: Proposal) -> str | int | float:
         return (
@@ -83,10 +84,16 @@ class Setup:
 
 @dataclass(frozen=True)
 class Budget:
-    """A number of runs or of seconds, for the whole study; the other is None."""
+    """Limits on a study's runs, its wall time and its runs' time. The first reached holds."""
 
     runs: int | None = None
     seconds: float | None = None
+    target_seconds: float | None = None
+
+    @property
+    def forecast(self) -> bool:
+        """Whether the number of runs can only be foreseen."""
+        return bool(self.seconds or self.target_seconds)
 
 
 @dataclass
@@ -130,6 +137,8 @@ class State:
         What the summary must mention, such as a change of the target or a run that hung.
     trace
         What the strategy's phases found.
+    asked, told_at
+        Where the user makes the runs: how many were handed out, and the time of the last change.
     """
 
     response: str | None = None
@@ -138,6 +147,8 @@ class State:
     stopped: str = ""
     notes: list[str] = field(default_factory=list)
     trace: dict[str, Any] = field(default_factory=dict)
+    asked: int = 0
+    told_at: float | None = None
 
 
 @dataclass

@@ -35,6 +35,8 @@ class History:
         Settings that the user expects to be good.
     forecast
         Whether `budget` is only a forecast, of the runs that fit a budget in time.
+    capping
+        Whether a run can be cut off.
     scratch
         Where it may keep, for this session, what it could compute again.
     """
@@ -52,6 +54,7 @@ class History:
     workers: int = 1
     start: Sequence[Config] = ()
     forecast: bool = False
+    capping: bool = True
     scratch: dict[str, Any] = field(default_factory=dict)
 
     @cached_property

@@ -26,7 +26,7 @@ def binding(cap: float | None, timeout: float | None) -> float | None:
 
 
 def may_cap(history: History) -> bool:
-    timed = history.objective.timed and not history.objective.goals
+    timed = history.capping and history.objective.timed and not history.objective.goals
     return timed and not any(run.own_clock for run in history.runs)
 
 
@@ -53,6 +53,6 @@ def with_caps(history: History, proposals: list[Proposal]) -> list[Proposal]:
             return proposal
         known = caps[SCREENING if screening else LATER]
         cap = known[at] if (at := proposal.instance) in solved else UNKNOWN * max(known.values())
-        return replace(proposal, cap=binding(float(cap), objective.timeout))
+        return replace(proposal, cap=binding(float(cap), objective.time_limit))
 
     return [capped(*each) for each in enumerate(proposals, start=len(history.proposed))]

@@ -77,8 +77,12 @@ class Checked:
     """An executor whose good runs count as wrong where the judge objects. That is not timed."""
 
     def __init__(self, executor: Executor, judge: Judge) -> None:
-        self._executor, self._judge, self.workers = executor, judge, executor.workers
+        self._executor, self._judge = executor, judge
         self._calls: dict[int, Proposal] = {}
+
+    @property
+    def workers(self) -> int:
+        return self._executor.workers
 
     def submit(self, number: int, proposal: Proposal) -> None:
         self._calls[number] = proposal

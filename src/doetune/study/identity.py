@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,7 @@ import numpy as np
 from doetune.errors import SpecError
 from doetune.execution.command import Command, placeholders
 from doetune.execution.function import Function
+from doetune.execution.protocols import Line
 from doetune.space import Space
 from doetune.store.record import Instance, Setup
 
@@ -44,6 +46,9 @@ def as_file(instance: object, folder: str | None) -> Path | None:
 
 def instance_digest(instance: object, folder: str | None) -> str:
     """Of a file's content, or else of the object's repr."""
+    if isinstance(instance, Line):
+        digests = [instance_digest(word, folder) for word in shlex.split(instance)]
+        return digests[0] if len(digests) == 1 else _digest(" ".join(digests))
     path = as_file(instance, folder)
     return file_digest(path) if path else _digest(_describe(instance))
 
@@ -110,7 +115,7 @@ def file_names(word: str) -> set[str]:
 def command_files(command: Command) -> dict[str, Path]:
     """The program and the other files that the command names, by the word that names each."""
     files = {}
-    for word in [*command.words, *command.checker]:
+    for word in [*command.words, *command.checker, *command.evaluator]:
         for name in file_names(word):
             if path := as_file(name, command.folder):
                 files[name] = path
@@ -130,7 +135,7 @@ def target_changes(old: Setup, new: Setup) -> list[str]:
     changes = checks + [
         f"{labels.get(key, key)} changed from {_show(before[key])} to {_show(after[key])}"
         for key in before
-        if key not in ("folder", "timeout") and before[key] != after[key]
+        if key not in ("folder", "timeout", "retries") and before[key] != after[key]
     ]
     named = [name for name in old.files if name in new.files]
     return changes + [f"the file {n} changed" for n in named if old.files[n] != new.files[n]]
@@ -142,6 +147,7 @@ def other_changes(old: Setup, new: Setup) -> list[str]:
         asdict(each.objective)
         | {"forbidden": each.space.forbidden, "strategy": each.strategy, "seed": each.seed}
         | {"deterministic": each.deterministic, "memory_limit": each.memory_limit}
+        | {"cores": each.cores}
         for each in (old, new)
     )
     changes = list(_named_changes("parameter", old.space, new.space, detail=True))

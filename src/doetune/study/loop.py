@@ -1,6 +1,5 @@
 """The one loop: propose, store, run, store."""
 
-import socket
 import time
 from collections import deque
 from collections.abc import Callable
@@ -12,9 +11,9 @@ from doetune.execution.executors import Executor
 from doetune.runs import Outcome, Run
 from doetune.store.database import Store
 from doetune.store.record import Record
-from doetune.study.deviation import with_deviation
 from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
-from doetune.study.planner import Schedule, objective_of
+from doetune.study.outcomes import accept
+from doetune.study.planner import Schedule, lag
 from doetune.study.progress import Progress
 from doetune.study.wording import call_text, describe_run
 from doetune.text import duration
@@ -43,13 +42,12 @@ class Loop:
         self.record, self.store, self.executor, self.progress = record, store, executor, progress
         self.on_first_success = on_first_success
         self.planner = planner
-        self.watch = Watch(record.runs, self.planner.lag)
+        self.watch = Watch(record.runs, lag(planner.workers))
         # When each run in flight began, on the study's clock.
         self.flying: dict[int, float] = {}
         self.next = 0
         # Failures that ended after, or beside, the last run that worked, whatever their numbers.
-        self.suspects: deque[list[int]] = deque([[]], maxlen=executor.workers)
-        self.host = socket.gethostname()
+        self.suspects: deque[list[int]] = deque([[]], maxlen=planner.workers)
         self.origin = time.monotonic() - record.state.seconds
 
     def run(self) -> None:
@@ -58,6 +56,7 @@ class Loop:
         self.store.save(record, setup=True)
         while not stage.finished:
             self.check_for_outage()
+            self.follow_workers()
             while len(self.flying) < self.executor.workers and (run := self.take()):
                 self.flying[run.number] = time.monotonic() - self.origin
                 self.executor.submit(run.number, run.call)
@@ -69,6 +68,12 @@ class Loop:
             if self.planner.out_of_time and self.flying:
                 self.end_overtime()
         self.store.save(record)
+
+    def follow_workers(self) -> None:
+        """Plan for as many workers as there have been, since a cluster may grow."""
+        if (workers := self.executor.workers) > self.planner.workers:
+            self.planner.workers, self.watch.lag = workers, lag(workers)
+            self.suspects = deque(self.suspects, maxlen=workers)
 
     def take(self) -> Run | None:
         """The next run to start, if there is one yet."""
@@ -93,32 +98,20 @@ class Loop:
     def keep(self, outcomes: dict[int, Outcome]) -> None:
         record, state = self.record, self.record.state
         state.seconds = time.monotonic() - self.origin
-        first_success = False
+        unsettled = state.response is None
         for number, outcome in outcomes.items():
-            if outcome.ok:
-                # Every run is asked, since the first may have lacked one of several responses.
-                response = record.setup.objective.response_of(outcome, state.response)
-                if state.response is None:
-                    state.response, first_success = response, True
-                    self.on_first_success()
-            needed = [state.response, *(record.setup.objective.goals or ())]
-            if outcome.ok and (lacking := [n for n in needed if n not in outcome.responses]):
-                message = f"The target gave no finite number for {lacking[0]!r}."
-                outcome = replace(outcome, status="invalid", message=message)
             run = record.runs[number]
-            if outcome.ok and state.response:
-                outcome = with_deviation(outcome, record.setup, run.call.instance, state.response)
-            outcome = _with_log(outcome, record)
-            output = "" if outcome.ok else outcome.output
-            run.outcome = replace(outcome, output=output, host=self.host)
+            accept(record, run, outcome)
             del self.flying[number]
             if run.sound:
                 self.suspects.append([])
             else:
                 self.suspects[-1].append(number)
-            if number == 0 and not outcome.ok:
+            if number == 0 and run.failed:
                 failure = describe_run(record.setup, record.runs[0])
                 self.progress.warn(f"The first run failed; trying others.\n{failure}")
+        if first_success := unsettled and state.response is not None:
+            self.on_first_success()
         if outcomes:
             self.store.save(record, [record.runs[each] for each in outcomes], setup=first_success)
 
@@ -191,14 +184,3 @@ class Loop:
             run.outcome = run.control = None
         self.store.save(record, again)
         raise TargetError(record.state.stopped)
-
-
-def _with_log(outcome: Outcome, record: Record) -> Outcome:
-    """A good run, unless a geometric mean cannot take its response."""
-    if outcome.ok and record.setup.objective.aggregate == "geometric":
-        objective = objective_of(record)
-        value = objective.sign * objective.cost_of(outcome.responses[objective.response or ""])
-        if value + objective.shift <= 0:
-            message = f"A geometric mean cannot take {value:g}. Set shift above {-value + 0:g}."
-            return replace(outcome, status="invalid", message=message)
-    return outcome

@@ -19,7 +19,7 @@ class Watch:
     """Follows the runs in order of number. It may be made anew from the stored runs at any time."""
 
     def __init__(self, runs: Sequence[Run], lag: int) -> None:
-        self._runs, self._lag = runs, lag
+        self._runs, self.lag = runs, lag
         self._successes: list[Run] = []
         self.finished = 0
 
@@ -47,14 +47,14 @@ class Watch:
 
     def must_wait(self, number: int) -> bool:
         """Whether it is still open if run `number` is to be a control."""
-        end = number - self._lag
+        end = number - self.lag
         return self.advance() < end and not any(
             run.sound for run in self._runs[max(end - 5, 0) : end]
         )
 
     def control(self, number: int) -> Proposal | None:
         """The call to make in place of run `number`, if any."""
-        end = number - self._lag
+        end = number - self.lag
         if self.advance() < end:
             return None
         start, successes = self._streak(end)

@@ -3,13 +3,16 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from doetune import checks
 from doetune.errors import SpecError
+from doetune.execution.cluster_request import ClusterRequest, cluster_request
 from doetune.execution.command import Command
-from doetune.execution.executors import Executor, Generate, InProcess, Limits, Wardens, pack
+from doetune.execution.executors import Calls, Executor, Generate, InProcess, Limits, Wardens, pack
 from doetune.execution.function import Function
+from doetune.execution.protocols import Line, numbered
 from doetune.goals import Goal
 from doetune.objective import Aggregate, Objective
 from doetune.space import Space
@@ -23,6 +26,11 @@ from doetune.study.instances import describe_instances, listed
 from doetune.study.warm_start import Start, with_start
 
 MAX_WORKERS = 256
+_TIMES = ("time", "target_time")
+
+Allowance: TypeAlias = int | str | Mapping[str, Any]
+# A number, a `distributed.Client`, or a cluster's address or settings.
+Workers: TypeAlias = Any
 
 
 @dataclass(frozen=True)
@@ -37,26 +45,27 @@ class Plan:
     folder: str | None
     generate: Generate = None
     judge: Judge | None = None
+    cluster: ClusterRequest | None = None
 
     def executor(self) -> Executor:
         return Checked(self._unchecked(), self.judge) if self.judge else self._unchecked()
 
     def _unchecked(self) -> Executor:
         goal = self.setup.objective.response
-        limits = Limits(self.setup.objective.timeout, self.setup.memory_limit)
+        limits = Limits(self.setup.objective.timeout, self.setup.memory_limit, self.setup.cores)
         if isinstance(self.target, Command):
-            return Wardens(
-                self.target,
-                list(map(str, self.instances)),
-                goal,
-                limits,
-                self.workers,
-                self.generate,
-            )
-        if self.workers == 1 and limits == Limits() and self.folder is None:
+            texts = [each if isinstance(each, Line) else str(each) for each in self.instances]
+            calls = Calls(self.target, texts, goal, limits, self.generate)
+        elif self.workers == 1 and limits == Limits() and not (self.folder or self.cluster):
             return InProcess(self.target, self.instances, goal, self.generate)
-        packed = pack(self.target, self.instances, self.folder)
-        return Wardens(packed, self.instances, goal, limits, self.workers, self.generate)
+        else:
+            packed = pack(self.target, self.instances, self.folder, portable=bool(self.cluster))
+            calls = Calls(packed, self.instances, goal, limits, self.generate)
+        if self.cluster is None:
+            return Wardens(calls, self.workers)
+        from doetune.execution.cluster import Cluster
+
+        return Cluster(self.cluster, calls)
 
 
 def available_cores() -> int:
@@ -66,7 +75,16 @@ def available_cores() -> int:
     return int(cpu_count())
 
 
-def read_budget(budget: int | str) -> Budget:
+def read_budget(budget: Allowance) -> Budget:
+    if isinstance(budget, Mapping):
+        readers = {"runs": partial(checks.whole, least=1)} | dict.fromkeys(_TIMES, checks.seconds)
+        if not budget or budget.keys() - readers.keys():
+            raise SpecError(f"budget takes any of {', '.join(readers)}, not {dict(budget)!r}.")
+        limits: list[Any] = [
+            read(budget[key], f"budget.{key}") if key in budget else None
+            for key, read in readers.items()
+        ]
+        return Budget(*limits)
     if isinstance(budget, str) and not budget.strip().isdecimal():
         try:
             return Budget(seconds=checks.seconds(budget, "budget"))
@@ -82,7 +100,7 @@ def make_plan(
     space: Space,
     instances: Iterable[Any],
     *,
-    budget: int | str,
+    budget: Allowance,
     seed: int = 1,
     test_instances: Iterable[Any] | None = None,
     strategy: str | Strategy = "adaptive",
@@ -94,7 +112,8 @@ def make_plan(
     check: Check | None = None,
     start: Start | None = None,
     deterministic: bool = False,
-    workers: int = 1,
+    workers: Workers = 1,
+    cores: int | None = None,
     timeout: float | str | None = None,
     memory_limit: str | None = None,
     folder: str | None = None,
@@ -108,7 +127,9 @@ def make_plan(
     memory = None if memory_limit is None else checks.size(memory_limit, "memory_limit")
     objective = Objective.from_goals(goals, aggregate, failure_cost, limit, shift)
     seed, chosen = checks.whole(seed, "seed", least=0), describe_strategy(strategy)
-    allowance, workers = read_budget(budget), check_workers(workers, objective.parts)
+    cores = None if cores is None else checks.whole(cores, "cores", least=1)
+    allowance, cluster = read_budget(budget), cluster_request(workers)
+    workers = 1 if cluster else check_workers(workers, objective.parts, cores)
     if objective.goals and chosen["name"] != "adaptive":
         raise SpecError('Several goals need the strategy "adaptive". Use that, or keep one goal.')
     if best_known is not None and (objective.goals or objective.target):
@@ -121,6 +142,12 @@ def make_plan(
         described, files = describe_function(target), {}
     train = listed(instances, "instances")
     test = [] if test_instances is None else listed(test_instances, "test_instances")
+    if isinstance(target, Command) and target.wrapper:
+        lines = [numbered(each, place, len(train)) for place, each in enumerate(train + test)]
+        train, test = lines[: len(train)], lines[len(train) :]
+        objective = replace(
+            objective, cutoff=target.wrapper.cutoff if target.wrapper.capping else None
+        )
     records = describe_instances(train, test, folder, space.default is not None, seed)
     setup = Setup(
         space,
@@ -132,14 +159,23 @@ def make_plan(
         seed,
         bool(deterministic),
         memory,
+        cores=cores,
     )
     judge, tie = (None, None) if check is None else judge_for(check, train + test, records)
     setup = replace(setup if start is None else with_start(setup, start), check=tie)
-    return Plan(setup, target, train + test, allowance, workers, folder, judge=judge)
+    return Plan(
+        setup, target, train + test, allowance, workers, folder, judge=judge, cluster=cluster
+    )
 
 
-def check_workers(workers: int, responses: Iterable[str | None]) -> int:
+def check_workers(workers: int, responses: Iterable[str | None], each: int | None = None) -> int:
+    """`each` is the number of cores that a run reserves."""
     workers = checks.whole(workers, "workers", least=1)
+    if each and workers * each > (cores := available_cores()):
+        raise SpecError(
+            f"workers times cores is {workers * each}, but this process may use {cores} cores. "
+            "Lower one of them, or use a cluster."
+        )
     if "wall_seconds" in responses and workers > (cores := available_cores()):
         raise SpecError(
             f"workers is {workers}, but there are {cores} cores, so runs would wait for each other "

@@ -2,9 +2,9 @@
 
 import math
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import pairwise
-from typing import Any, Protocol, cast
+from typing import Any, Literal, Protocol, TypeAlias, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -14,14 +14,22 @@ from doetune.runs import BARE_RESPONSE, DEVIATION, Config, Proposal, Run
 from doetune.store.record import Budget, Record, Round, Stage
 from doetune.strategies import build_strategy
 from doetune.strategies.base import History, Strategy, draw_seed
+from doetune.study.speeds import host_factors
 from doetune.study.validation import propose_validation, validation_runs
 
 _THREADS = ThreadpoolController()
+
+Pace: TypeAlias = Literal["repeatable", "eager", "impatient"]
 
 
 def one_thread() -> AbstractContextManager[object]:
     """One BLAS thread gives the same numbers on any number of cores, and leaves them free."""
     return cast(AbstractContextManager[object], _THREADS.limit(limits=1, user_api="blas"))
+
+
+def lag(workers: int) -> int:
+    """How many runs may have started since the oldest one that is usually still under way."""
+    return 2 * (workers - 1)
 
 
 def objective_of(record: Record) -> Objective:
@@ -30,6 +38,13 @@ def objective_of(record: Record) -> Objective:
     if record.setup.instances[0].best_known is not None:
         return replace(objective, response=DEVIATION, maximize=False)
     return replace(objective, response=objective.response or record.state.response or BARE_RESPONSE)
+
+
+def levelled_objective(record: Record) -> Objective:
+    """The objective, with what the runs so far say of the hosts' speeds."""
+    objective = objective_of(record)
+    timed = next((name for name, part in objective.parts.items() if part.timed), None)
+    return replace(objective, slowness=host_factors(record.runs, timed)) if timed else objective
 
 
 def strategy_of(record: Record) -> Strategy:
@@ -41,7 +56,7 @@ def history_of(record: Record) -> History:
     setup = record.setup
     train = [at for at, each in enumerate(setup.instances) if each.role == "train"]
     order = np.random.default_rng([setup.seed, 0, 5]).permutation(train).tolist()
-    known = (setup.space, objective_of(record), order, setup.seed, setup.deterministic)
+    known = (setup.space, levelled_objective(record), order, setup.seed, setup.deterministic)
     return History(*known, record.runs, len(record.runs), 0, 0, _memo(record), start=setup.start)
 
 
@@ -58,7 +73,7 @@ def recommend(record: Record) -> Config:
 class Schedule(Protocol):
     """What the loop asks of a planner. `Planner` says what each member means."""
 
-    lag: int
+    workers: int
     stage: Stage
 
     @property
@@ -74,18 +89,20 @@ class Schedule(Protocol):
 class Planner:
     """Adds proposals to a record.
 
-    A proposal sees only the runs that were proposed at least `lag` places earlier. It is then the
-    same in whatever order they finish, and workers need not stand idle at the end of a batch.
+    At a `repeatable` pace, a proposal sees only the runs that were proposed a fixed lag earlier. It
+    is then the same in whatever order they finish, and workers need not stand idle at the end of a
+    batch. An `eager` proposal sees whatever has finished, and waits for nothing. An `impatient`
+    planner also fixes the answer with runs outstanding, since they may never end.
     """
 
-    def __init__(self, record: Record, budget: Budget, workers: int) -> None:
-        self.record, self.workers = record, workers
-        self.lag = 2 * (workers - 1)
+    def __init__(
+        self, record: Record, budget: Budget, workers: int, pace: Pace = "repeatable"
+    ) -> None:
+        self.record, self.workers, self._pace = record, workers, pace
         self.strategy = strategy_of(record)
-        self._blind = 0 if self.strategy.sequential else self.lag
-        self._history = replace(
-            history_of(record), workers=workers, forecast=budget.seconds is not None
-        )
+        self._history = replace(history_of(record), forecast=budget.forecast)
+        # The runs' time, summed up to each of the first runs that are all finished.
+        self._charged = [0.0]
         self._exhausted = False
         self._started = (sum(run.outcome is not None for run in record.runs), record.state.seconds)
         stages = record.stages
@@ -97,20 +114,34 @@ class Planner:
             self.stage.budget = budget
 
     def _has_room(self, budget: Budget) -> bool:
-        if budget.seconds is not None:
-            return budget.seconds > self.record.state.seconds
-        return (budget.runs or 0) > len(self.record.runs)
+        runs = self.record.runs
+        used = len(runs), self.record.state.seconds, sum(run.charge for run in runs)
+        return all(
+            limit is None or limit > own for limit, own in zip(astuple(budget), used, strict=True)
+        )
 
     def total(self, finished: int) -> int:
         """The runs of the whole study; for a budget in time, a forecast from the pace so far."""
-        budget, seconds = self.stage.budget, self.record.state.seconds
-        if budget.seconds is None:
+        budget, ahead = self.stage.budget, []
+        if not budget.forecast:
             return budget.runs or 0
-        if not finished:
-            return 20 * self.workers
-        runs, since = self._started if finished > self._started[0] + self.workers else (0, 0.0)
-        pace = (finished - runs) / max(seconds - since, 1e-3)
-        return finished + max(math.floor((budget.seconds - seconds) * pace), 0)
+        later = [run for run in self.record.runs[finished:] if run.outcome]
+        made = finished + len(later)
+        if not made:
+            ahead.append(20.0 * self.workers)
+        if made and budget.seconds:
+            seconds = self.record.state.seconds
+            runs, since = self._started if made > self._started[0] + self.workers else (0, 0.0)
+            ahead.append((budget.seconds - seconds) * (made - runs) / max(seconds - since, 1e-3))
+        if made and budget.target_seconds:
+            for run in self.record.runs[len(self._charged) - 1 : finished]:
+                self._charged.append(self._charged[-1] + run.charge)
+            spent = self._charged[finished] + sum(run.charge for run in later)
+            # Later runs are mostly quicker, so the first half says little of those to come.
+            recent = (spent - self._charged[finished // 2]) / (made - finished // 2)
+            ahead.append((budget.target_seconds - spent) / max(recent, 1e-6))
+        foreseen = made + max(math.floor(min(ahead)), 0)
+        return min(foreseen, budget.runs or foreseen)
 
     def limit(self, finished: int) -> int:
         """The number at which the runs of the present part, search or validation, end."""
@@ -134,12 +165,14 @@ class Planner:
         if stage.answer is None:
             limit = self.limit(finished)
             if count < limit and not self._exhausted:
-                if finished < count - self._blind:
+                hasty = self._pace != "repeatable" and not self.strategy.sequential
+                blind = 0 if hasty or self.strategy.sequential else lag(self.workers)
+                if finished < count - blind and not hasty:
                     return []
-                if proposals := self._search(limit):
+                if proposals := self._search(limit, count - blind):
                     return record.add(proposals)
                 self._exhausted = True
-            if finished < count or not any(run.ok for run in record.runs):
+            if self._awaits(finished) or not any(run.ok for run in record.runs):
                 return []
             previous = record.stages[-2].answer if stage.first == count else None
             stage.answer, stage.answered_at = previous or self._answer(), count
@@ -147,12 +180,21 @@ class Planner:
         stage.finished = not proposals and finished == count
         return record.add(proposals)
 
-    def _search(self, limit: int) -> list[Proposal]:
+    def _awaits(self, finished: int) -> bool:
+        """Whether the answer must wait for more of the search's outcomes."""
+        lacking = sum(
+            run.outcome is None for run in self.record.runs[max(finished, self.stage.first) :]
+        )
+        if self._pace == "impatient" and self.record.setup.space.default is not None:
+            return 2 * lacking > len(self.record.runs) - self.stage.first
+        return bool(lacking)
+
+    def _search(self, limit: int, visible: int) -> list[Proposal]:
         record, count = self.record, len(self.record.runs)
         room = limit - count
-        if self.stage.budget.seconds is not None:
+        if self.stage.budget.forecast:
             room = min(room, max(count, 4 * self.workers))
-        history = self._view(count - self._blind, limit, room)
+        history = self._view(visible, limit, room)
         if not count and (default := record.setup.space.default) is not None:
             return [Proposal(default, history.instances[0], draw_seed(history.rng), "screening")]
         with one_thread():
@@ -169,8 +211,13 @@ class Planner:
         record = self.record
         stages = pairwise(record.stages)
         validated = sum(later.first - (each.answered_at or later.first) for each, later in stages)
-        now = {"objective": objective_of(record), "memo": _memo(record), "room": room}
-        return replace(self._history, visible=max(visible, 0), budget=limit - validated, **now)  # type: ignore[arg-type]
+        now: dict[str, Any] = {
+            "objective": levelled_objective(record),
+            "memo": _memo(record),
+            "room": room,
+        }
+        now |= {"workers": self.workers, "capping": self._pace != "impatient"}
+        return replace(self._history, visible=max(visible, 0), budget=limit - validated, **now)
 
     def _answer(self) -> Config:
         history = self._view(len(self.record.runs), 0, 0)
@@ -188,6 +235,6 @@ class Planner:
             for run in record.runs
             if run.proposal.phase == "validation" and record.stages[run.stage].answer == answer
         ]
-        if self.stage.budget.seconds is not None:
+        if self.stage.budget.forecast:
             room = 2 * min(room // 2, 500)
         return propose_validation(record.setup, answer, earlier, len(record.runs), room)

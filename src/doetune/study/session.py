@@ -20,6 +20,8 @@ from doetune.study.planner import Planner, Schedule
 from doetune.study.progress import Progress
 
 SHOWN_CHANGES = 8
+# With more workers, waiting for the same results each time would leave too many of them idle.
+MOST_REPEATABLE = 8
 
 
 def run_plan(
@@ -42,7 +44,7 @@ def run_plan(
                 cleanup.callback(part.close)
             # Until a store has been named, no one could find it after a loss of power.
             store.survive_power_loss(not temporary)
-            record = _resume(store, plan, keep_runs)
+            record = resumed(store.load(), plan.setup, path, keep_runs)
             planner = _planner(record, plan, display)
             Loop(record, store, executor, planner, display, _OutputFinder(record, plan)).run()
     except KeyboardInterrupt:
@@ -58,7 +60,8 @@ def run_plan(
 
 def _planner(record: Record, plan: Plan, display: Progress) -> Schedule:
     if record.setup.model is None:
-        return Planner(record, plan.budget, plan.workers)
+        eager = plan.cluster or plan.workers > MOST_REPEATABLE
+        return Planner(record, plan.budget, plan.workers, "eager" if eager else "repeatable")
     from doetune.study.modelling.planner import ModelPlanner
 
     return ModelPlanner(record, plan.budget, plan.workers, display.tell)
@@ -75,24 +78,23 @@ def _temporary_store() -> Path:
         ) from None
 
 
-def _resume(store: Store, plan: Plan, keep_runs: bool) -> Record:
-    """The stored record, if it belongs to the plan's set-up, or a new one."""
-    record = store.load()
+def resumed(record: Record | None, setup: Setup, path: Path | None, keep_runs: bool) -> Record:
+    """The record from the store at `path`, if it belongs to the set-up, or a new one."""
     if record is None:
-        return Record(plan.setup)
+        return Record(setup)
     objective = record.setup.objective
-    if objective.response is None and plan.setup.objective.response == record.state.response:
+    if objective.response is None and setup.objective.response == record.state.response:
         # Naming the response that was tuned all along is no change.
         objective = replace(objective, response=record.state.response)
         record.setup = replace(record.setup, objective=objective)
-    of_target, others = (find(record.setup, plan.setup) for find in (target_changes, other_changes))
+    of_target, others = (find(record.setup, setup) for find in (target_changes, other_changes))
     changes = of_target + others
-    if not any(run.ok for run in record.runs):
+    if not (record.state.asked or any(run.ok for run in record.runs)):
         # No run has worked, so nothing is lost by starting afresh with a mended set-up.
         if changes or record.state.stopped:
             false_starts = 0 if changes else record.state.false_starts
-            return Record(plan.setup, State(false_starts=false_starts))
-        record.setup = plan.setup
+            return Record(setup, State(false_starts=false_starts))
+        record.setup = setup
         return record
     if others or (of_target and not keep_runs):
         listed = [f"  - {change}" for change in changes[:SHOWN_CHANGES]]
@@ -104,10 +106,10 @@ def _resume(store: Store, plan: Plan, keep_runs: bool) -> Record:
         )
         if not others:
             ways += " If the change cannot alter results, add --keep-runs (keep_runs=True)."
-        raise StoreError("\n".join([f"{store.path} holds runs of another set-up:", *listed, ways]))
+        raise StoreError("\n".join([f"{path} holds runs of another set-up:", *listed, ways]))
     made = sum(run.outcome is not None for run in record.runs)
     record.state.notes += [f"After {made} runs, {change}; they were kept." for change in of_target]
-    record.setup = _follow(record.setup, plan.setup)
+    record.setup = _follow(record.setup, setup)
     return record
 
 
@@ -115,7 +117,7 @@ def _follow(old: Setup, new: Setup) -> Setup:
     """The stored set-up, with the target and the instances' names as they are now."""
     # Files that the old command named without being tied to them are its outputs.
     command = old.target.get("command", {})
-    words = [*command.get("words", []), *command.get("checker", [])]
+    words = [word for key in ("words", "checker", "evaluator") for word in command.get(key, [])]
     outputs = {name for word in words for name in file_names(word)} - old.files.keys()
     files = old.files | {name: digest for name, digest in new.files.items() if name not in outputs}
     pairs = zip(old.instances, new.instances, strict=True)

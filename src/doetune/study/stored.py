@@ -8,7 +8,7 @@ import numpy as np
 
 from doetune.runs import TIME_RESPONSES
 from doetune.store.record import Record
-from doetune.study.planner import objective_of
+from doetune.study.planner import levelled_objective
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,7 @@ class StoredStudy(ABC):
     def __init__(self, record: Record) -> None:
         self.record = record
         self.space = record.setup.space
-        self.objective = objective_of(record)
+        self.objective = levelled_objective(record)
         self.made = [run for run in record.runs if run.outcome]
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from doetune.store.record import Record
 from doetune.strategies.base import Strategy
 from doetune.study.answers import Check
 from doetune.study.deviation import BestKnown
-from doetune.study.plan import make_plan
+from doetune.study.plan import Allowance, Workers, make_plan
 from doetune.study.result import Result
 from doetune.study.session import run_plan
 from doetune.study.warm_start import Start
@@ -24,7 +24,7 @@ def tune(
     space: Space,
     instances: Iterable[Any],
     *,
-    budget: int | str,
+    budget: Allowance,
     seed: int = 1,
     test_instances: Iterable[Any] | None = None,
     strategy: str | Strategy = "adaptive",
@@ -36,7 +36,8 @@ def tune(
     check: Check | None = None,
     start: Start | None = None,
     deterministic: bool = False,
-    workers: int = 1,
+    workers: Workers = 1,
+    cores: int | None = None,
     timeout: float | str | None = None,
     memory_limit: str | None = None,
     store: str | os.PathLike[str] | None = None,
@@ -52,7 +53,8 @@ def tune(
     instances
         Any objects. Each run gets one.
     budget
-        Calls of the target, validation included, or a time such as ``"2h"``.
+        Calls of the target, validation included, or a time such as ``"2h"``. A dict gives
+        any of ``runs``, ``time`` and ``target_time``, the runs' own time; the first reached holds.
     test_instances
         Instances on which the gain is measured, and which the search never sees.
     strategy
@@ -77,9 +79,11 @@ def tune(
         Settings to try first: a dict, an earlier result or its store, or a list of such.
     deterministic
         Promises that the seed makes no difference, so that no run is spent on a repeat.
-    workers, timeout, memory_limit
-        Parallel runs, and the limits of one run: seconds, and a size such as ``"2GB"``. With one
-        worker and no limits the target runs in this process.
+    workers
+        Parallel runs: a number, a `distributed.Client`, or a cluster's address or settings. With
+        one worker and no limits the target runs in this process.
+    cores, timeout, memory_limit
+        What one run may take: cores, seconds, and a size such as ``"2GB"``.
     store
         A file or folder that keeps the runs. The same call resumes; a larger budget goes on.
     keep_runs
@@ -109,6 +113,7 @@ def tune(
         start=start,
         deterministic=deterministic,
         workers=workers,
+        cores=cores,
         timeout=timeout,
         memory_limit=memory_limit,
     )

@@ -28,7 +28,7 @@ def with_start(setup: Setup, start: Start) -> Setup:
     for place, each in enumerate(start if isinstance(start, list | tuple) else [start], start=1):
         with located(f"start, entry {place}"):
             if isinstance(each, Mapping):
-                found.append(_completed(setup.space, each))
+                found.append(completed(setup.space, each))
             else:
                 record = _record_of(each)
                 found += _leaders(record, setup.space)
@@ -47,7 +47,7 @@ def _record_of(study: Any) -> Record:
     return record
 
 
-def _completed(space: Space, values: Mapping[str, Any]) -> Config:
+def completed(space: Space, values: Mapping[str, Any]) -> Config:
     """The values as a config, with defaults for the active parameters that they leave out."""
     parameters = dict(space)
     for name, value in values.items():
@@ -81,7 +81,7 @@ def _leaders(record: Record, space: Space) -> list[Config]:
                 near = min(max(value, parameter.low), parameter.high)
                 values[name] = type(parameter.value(0.5))(near)
         with suppress(SpecError):  # The new space forbids it.
-            if len(found) < LEADERS and (own := _completed(space, values)) not in found:
+            if len(found) < LEADERS and (own := completed(space, values)) not in found:
                 found.append(own)
     if not found:
         raise SpecError("That study has no best settings that this one allows. Remove it.")

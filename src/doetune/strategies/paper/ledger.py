@@ -108,4 +108,4 @@ class Ledger:
             yield from self.run([config], min(done + self.context.width, count), self.binding(cap))
 
     def binding(self, cap: float | None) -> float | None:
-        return None if self._own_clock else binding(cap, self.objective.timeout)
+        return None if self._own_clock else binding(cap, self.objective.time_limit)

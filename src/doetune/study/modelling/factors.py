@@ -10,6 +10,7 @@ from doetune.space import Space
 from doetune.space.coding import code_configs
 from doetune.space.parameters import Floats
 from doetune.store.record import Setup
+from doetune.study.speeds import host_factors
 
 
 def joined(space: Space, features: Space) -> Space:
@@ -36,6 +37,8 @@ def response_names(setup: Setup, runs: Sequence[Run]) -> list[str]:
 
 
 def response_values(runs: Sequence[Run], name: str) -> Floats:
-    """NaN where a run failed, or lacks this response."""
+    """NaN where a run failed, or lacks this response. Times are those of an average host."""
     found = [run.outcome.responses.get(name) if run.outcome and run.ok else None for run in runs]
-    return np.array(found, dtype=float)
+    slowness = host_factors(runs, name) if name in TIME_RESPONSES else {}
+    factors = [slowness.get(run.outcome.host, 1) if run.outcome else 1 for run in runs]
+    return np.asarray(np.array(found, dtype=float) / factors)

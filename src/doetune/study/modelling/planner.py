@@ -42,7 +42,7 @@ class ModelPlanner:
     def __init__(
         self, record: Record, budget: Budget, workers: int, tell: Callable[[str], None]
     ) -> None:
-        self.record, self.tell, self.lag = record, tell, 2 * (workers - 1)
+        self.record, self.tell, self.workers = record, tell, workers
         self.options = Options(**record.setup.strategy["options"])
         self.features = features_of(record.setup)
         self.factors = joined(record.setup.space, self.features)

@@ -21,7 +21,7 @@ from doetune.study.modelling.model import Model
 from doetune.study.modelling.options import Options
 from doetune.study.modelling.overlay import Limits, check_limits
 from doetune.study.modelling.sources import Generator, table_instances
-from doetune.study.plan import Plan, check_workers, make_plan, read_budget
+from doetune.study.plan import Plan, Workers, check_workers, make_plan, read_budget
 from doetune.study.session import run_plan
 
 
@@ -42,7 +42,8 @@ def model(
     confirmation: int | None = None,
     repeats: int = 3,
     runs_per_instance: int | None = None,
-    workers: int = 1,
+    workers: Workers = 1,
+    cores: int | None = None,
     timeout: float | str | None = None,
     memory_limit: str | None = None,
     store: str | os.PathLike[str] | None = None,
@@ -93,6 +94,7 @@ def model(
         test_instances=test_instances,
         limits=limits,
         workers=workers,
+        cores=cores,
         timeout=timeout,
         memory_limit=memory_limit,
     )
@@ -123,7 +125,7 @@ def make_model_plan(
     allowance = read_budget(
         usual_budget(factors, options, setup.seed) if budget is None else budget
     )
-    if allowance.runs is None:
+    if allowance.forecast:
         raise SpecError(f"A design needs its size, so budget must be in runs, not {budget!r}.")
     test: list[Any] = []
     described: list[Any] = []

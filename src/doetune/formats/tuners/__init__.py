@@ -1,0 +1,1 @@
+"""Reading other tuners' spaces and scenarios. Nothing in their files is executed."""
