@@ -20,7 +20,7 @@ echo to $(date +%s.%N)"""
 
 
 def busy():
-    """The share of the workers' time in the target, from the first run's start to the last's end."""
+    """The workers' share of time in the target, from the first run's start to the last's end."""
     space = dt.Space({name: dt.Real(0, 1, default=0.9) for name in "abcdefgh"})
     words = ["sh", "-c", SLEEPER, "{seed}", *(f"{{{name}}}" for name in space)]
     patterns = {name: rf"{name} (\S+)" for name in ("from", "to", "cost")}
@@ -37,7 +37,7 @@ def busy():
 
 
 def regret(name, workers, seed):
-    """Runs take 1 to 10 seconds of a simulated clock, and are told in the order in which they end."""
+    """Runs take 1 to 10 seconds of a simulated clock, and are told as they end."""
     planted, rng = PLANTED[name](np.random.default_rng(seed)), random.Random(seed)
     study = dt.Study(planted.space, INSTANCES, budget=REGRET_RUNS, seed=seed)
     flying, now = [], 0.0

@@ -14,8 +14,8 @@ import numpy as np
 import doetune as dt
 from doetune.formats.sources import read_source
 from doetune.formats.space_text import space_text
-from doetune.problems.qaplib import read_qaplib
-from doetune.problems.tsplib import read_tsplib
+from doetune.problems.qaplib import read_qap
+from doetune.problems.tsplib import read_tsp
 
 IRACE = """a "--a " c (x, "y z", 1) # note
 n "-n=" i,log (1, 50) | a %in% c("x", 1) & !is.na(o)
@@ -36,7 +36,8 @@ r | o > lo && n < 50 || a != x
 {a=y, o=hi}
 { (o >= hi) && (r * n > 20) }
 """
-JSON = """{"hyperparameters": [{"name": "a", "type": "categorical", "choices": ["x", 2], "default": 2},
+JSON = """{"hyperparameters": [
+{"name": "a", "type": "categorical", "choices": ["x", 2], "default": 2},
 {"name": "n", "type": "uniform_int", "lower": 1, "upper": 9, "log": true, "default_value": 3},
 {"name": "k", "type": "constant", "value": 1}],
 "conditions": [{"child": "n", "type": "OR", "conditions": [
@@ -86,9 +87,10 @@ EDGE_WEIGHT_SECTION
 """
 QAP = "3\n\n0 1 2\n1 0 3\n2 3 0\n\n0 5 2\n5 0 1\n2 1 0\n"
 CONDITION = '(a in ["x", 1] or not `o` > 1) and floor(n / 2) ** 2 <= max(r, -3) % 7 < 9'
+WORDS = "0 -1 1e999 1e308 1e-320 nan NA Inf TRUE null None {} [] 1:1e9 0x10 1_0 .5. log"
 ODD = [
     *"()[]{}\"'`,|&!=<>-+*/%^:;#\\\n\t\0\xa0\ufeff\u201c\xb2\u0663~$",
-    *["0", "-1", "1e999", "1e308", "1e-320", "nan", "NA", "Inf", "TRUE", "null", "None", "{}", "[]", "1:1e9", "0x10", "1_0", ".5.", "log"],
+    *WORDS.split(),
     *("", "9" * 30, "9" * 5000, "(" * 3000, "-" * 3000, " " * 20_000, "a" * 20_000),
 ]
 
@@ -128,9 +130,9 @@ READERS = {
     "configspace": (JSON, read_other),
     "irace scenario": (IRACE_SCENARIO, read_source),
     "paramils scenario": (PARAMILS_SCENARIO, read_source),
-    "tsplib points": (TSP, read_tsplib),
-    "tsplib matrix": (MATRIX, read_tsplib),
-    "qaplib": (QAP, read_qaplib),
+    "tsplib points": (TSP, read_tsp),
+    "tsplib matrix": (MATRIX, read_tsp),
+    "qaplib": (QAP, read_qap),
 }
 
 

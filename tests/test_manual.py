@@ -34,6 +34,12 @@ def test_tuning(example, tmp_path, capsys):
     assert "beat the default" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_asking_and_telling(example, capsys):
+    exec(blocks("python.md", "python")[1], names := example("python.md"))
+    assert names["study"].finished
+    assert len(names["study"].result().runs) == 100
+
+
 def test_modelling(example):
     found = example("model.md")["model"].recommend(size=420, noise=0.3)
     assert found["step"] == pytest.approx(420 / 600, abs=0.1)

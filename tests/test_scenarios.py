@@ -71,15 +71,15 @@ def forms(calls):
 
 @pytest.mark.parametrize(
     "options",
-    ["maxExperiments = 120", "maxExperiments = 120\nboundMax = 9", "maxTime = 900\nboundMax = 9"],
+    ["maxExperiments = 250", "maxExperiments = 250\nboundMax = 9", "maxTime = 900\nboundMax = 9"],
 )
 def test_the_runner_is_called_as_irace_calls_it(cli, tmp_path, options):
-    if not shutil.which("Rscript"):
-        pytest.skip("R is not installed")
+    if not shutil.which("Rscript") or subprocess.call(["Rscript", "-e", "library(irace)"]):
+        pytest.skip("irace is not installed")
     capped = '\ncase "$5$6$7" in --size?[12]) cost=1;; esac\necho'
     irace_scenario(tmp_path, options, LOGGING.replace("\necho", capped))
     command = ["Rscript", "-e", 'irace::irace_cmdline("--scenario scenario.txt")']
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    subprocess.run(command, cwd=tmp_path, check=True)
     theirs = lines(tmp_path / "calls")
     (tmp_path / "calls").unlink()
     cli("tune", "scenario.txt", "--budget", 60)

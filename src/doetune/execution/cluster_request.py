@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from doetune.checks import whole
 from doetune.errors import ClusterError, SpecError, suggest
 
@@ -88,6 +90,9 @@ class ClusterRequest:
         import dask_jobqueue
 
         options = {"processes": 1, "security": True, "job_name": "doetune"} | self.options
+        if "shared_temp_directory" not in options:
+            # The workers read their keys from here, and home folders are mostly shared with them.
+            options["shared_temp_directory"] = str(user_cache_path("doetune", ensure_exists=True))
         pages = {"dashboard_address": _PAGES, "dashboard": False}
         options["scheduler_options"] = pages | self.options.get("scheduler_options", {})
         quiet = ["--no-dashboard", "--dashboard-address", _PAGES]

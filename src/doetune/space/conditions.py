@@ -8,6 +8,7 @@ parameter is unknown, and `and`, `or` and `not` follow Kleene's three-valued log
 import ast
 import operator
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import pairwise
@@ -80,7 +81,8 @@ class Condition:
             self._refuse(f"It is longer than {MAX_LENGTH} characters; shorten it.")
         source = re.sub(r"""("[^"]*"|'[^']*')|`([^`]+)`|\s""", self._alias, text)
         try:
-            tree = ast.parse(source.strip(), mode="eval").body
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(source.strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             self._refuse(f"It cannot be read. {_SYNTAX} Quote texts; put odd names in `backticks`.")
         level: list[ast.AST] = [tree]
