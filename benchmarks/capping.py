@@ -89,6 +89,6 @@ def contest(seed, target, files, wardens):
 if __name__ == "__main__":
     chosen = options(__doc__, seeds=10)
     cases = [{"seed": seed} for seed in range(1, chosen.seeds + 1)]
-    rows = run_cases("capping", measure, cases, chosen.workers).set_index("seed")
+    rows = run_cases("capping", measure, cases, chosen.workers).set_index("seed").astype(float)
     rows.loc["mean"] = rows.mean()
     print(rows.round(1).to_string())

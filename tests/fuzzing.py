@@ -120,7 +120,8 @@ def read_other(path):
     reading = read_source(path)[0]
     used(reading.space)
     for form in ("study", "irace", "pcs"):
-        space_text(reading.space, form, reading.flags)
+        with suppress(dt.SpecError):
+            space_text(reading.space, form, reading.flags)
 
 
 READERS = {

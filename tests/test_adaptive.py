@@ -164,10 +164,11 @@ def test_changes_follow_conditions_and_forbidden_combinations():
         noise = 0.02 * np.random.default_rng(seed).normal()
         return 3 - config["on"] - config.get("size", 0) + noise
 
-    result = dt.tune(target, space, [0], budget=150)
-    assert list(result.changes.index) == ["wide", "on", "size", "extra"]
-    assert result.changes.share.sum() == pytest.approx(1)
-    assert result.changes.share["size"] == pytest.approx(0.5, abs=0.15)
+    tables = [dt.tune(target, space, [0], budget=150, seed=seed).changes for seed in (1, 2, 3)]
+    for changes in tables:
+        assert list(changes.index) == ["wide", "on", "size", "extra"]
+        assert changes.share.sum() == pytest.approx(1)
+    assert np.median([each.share["size"] for each in tables]) == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_wide_conditional_space_is_tuned():

@@ -100,12 +100,15 @@ def test_geometric_mean_lets_small_instances_count(strategy):
         return size * math.exp(4 * (config["slack"] - best) ** 2)
 
     sizes, how = [1, 2, 3, 1000], {"aggregate": "geometric", "shift": 0.5, "strategy": strategy}
-    result = dt.tune(seconds, SPACE, sizes, budget=200, **how)
+    results = [dt.tune(seconds, SPACE, sizes, budget=200, seed=seed, **how) for seed in range(1, 6)]
+    result = sorted(results, key=lambda each: each.best["slack"])[2]
 
     def truth(slack):
         return gmean([seconds({"slack": slack}, size, 1) + 0.5 for size in sizes]) - 0.5
 
-    assert truth(result.best["slack"]) < 1.05 * min(map(truth, np.linspace(0, 1, 101)))
+    # The one large instance wants the opposite of the three others, and must not be outvoted.
+    slack = 1.01 if strategy == "adaptive" else 1.05
+    assert truth(result.best["slack"]) < slack * min(map(truth, np.linspace(0, 1, 101)))
     assert result.gain.default == pytest.approx(truth(0.05))
     assert result.gain.estimate == pytest.approx(truth(0.05) - truth(result.best["slack"]))
 

@@ -160,7 +160,8 @@ def test_screening_finds_an_effect_of_any_shape_and_clears_the_idle(truth):
 def test_importance_is_the_share_of_variance():
     results = [screened(lambda a, b, c, rule: 20 * a + 10 * b, seed) for seed in range(10)]
     shares = [np.mean([each[name].importance for each in results]) for name in "abc"]
-    assert shares == pytest.approx([0.79, 0.2, 0], abs=0.04)
+    variances = np.array([400 / 12, 100 / 12, 0])
+    assert shares == pytest.approx(variances / (variances.sum() + 1), abs=0.04)
 
 
 def test_idle_child_of_an_active_parent_is_cleared():

@@ -21,5 +21,6 @@ if __name__ == "__main__":
         for number in range(count):
             (folder / f"{name}-{number:02}.cnf").write_text(formula(rng))
         listed = "".join(f"../{name}/{file.name}\n" for file in sorted(folder.glob("*.cnf")))
-        (folder.parent / "paramils" / f"{name}.txt").write_text(listed)
+        (scenario := folder.parent / "paramils").mkdir(exist_ok=True)
+        (scenario / f"{name}.txt").write_text(listed)
         print(f"Wrote {count} formulas to {folder}")

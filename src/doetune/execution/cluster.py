@@ -147,15 +147,16 @@ class Cluster:
             self._deserted = math.inf
 
     def _dispatch(self) -> None:
-        """A run that has been lost gets a worker to itself, so that it alone can be to blame."""
+        """A run on trial gets a worker to itself, so that it alone can be to blame."""
         load = Counter(address for address, *_ in self._running.values())
-        taken = {self._running[number][0] for number in self._running if number in self._losses}
-        for number in sorted(self._waiting, key=lambda each: (each not in self._losses, each)):
+        on_trial = self._losses.on_trial
+        taken = {self._running[number][0] for number in self._running if on_trial(number)}
+        for number in sorted(self._waiting, key=lambda each: (not on_trial(each), each)):
             free = [each for each, room in self._slots.items() if room > load[each]]
             if not (free := [each for each in free if each not in taken]):
                 break
             address = min(free, key=lambda each: load[each] / self._slots[each])
-            if number in self._losses:
+            if on_trial(number):
                 taken.add(address)
                 if load[address]:
                     continue

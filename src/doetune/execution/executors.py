@@ -137,8 +137,9 @@ class Losses:
     def __init__(self) -> None:
         self._counts: Counter[int] = Counter()
 
-    def __contains__(self, number: int) -> bool:
-        return number in self._counts
+    def on_trial(self, number: int) -> bool:
+        """Whether the next loss would be held against the run."""
+        return self._counts[number] == FATAL_LOSSES - 1
 
     def count(self, number: int) -> Outcome | None:
         """The run's failure, if this loss is one too many."""

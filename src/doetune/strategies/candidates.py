@@ -85,11 +85,13 @@ def choose_runs(
     factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True)
     root = np.tril(factor)[np.argsort(pivots), :rank]
     hazards = surface.hazard.by_term(pool)
+    # What it adds that instances disagree.
+    discord = surface.usual(pool) - surface.usual_cost(mean)
 
     def optima(draws: int, doubt: float) -> Ints:
         scores = mean + doubt * rng.standard_normal((draws, rank)) @ root.T
         believed = rng.random((draws, len(hazards))) < surface.hazard.beliefs
-        costs = surface.overall(pool, surface.usual_cost(scores) + believed @ hazards)
+        costs = surface.overall(pool, surface.usual_cost(scores) + discord + believed @ hazards)
         return np.asarray(costs.argmin(axis=1))
 
     rivals = optima(DRAWS, 1.0)
@@ -100,7 +102,7 @@ def choose_runs(
     hopeful = surface.usual_cost(
         mean - HOPEFUL_DEVIATIONS * np.sqrt(np.maximum(np.diag(covariance), 0))
     )
-    hopeful = surface.overall(pool, hopeful + surface.hazard.excess(pool))
+    hopeful = surface.overall(pool, hopeful + discord + surface.hazard.excess(pool))
     eligible = hopeful <= np.quantile(surface.cost(pool[rivals]), 0.9)
     eligible[rivals] = True
     chosen: list[int] = []

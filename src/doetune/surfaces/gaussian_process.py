@@ -190,11 +190,9 @@ class Process(ABC):
     def posterior(self, scores: Floats, weights: Floats) -> "Posterior":
         """The weighted mean of the instances' surfaces, given the scores."""
         runs, precision, alpha = self._support(scores)
-        loadings = self.coupling @ weights
-        variance = float(weights @ loadings)
-        return Posterior(
-            self.kernel, runs.features, loadings[runs.instances], variance, precision, alpha
-        )
+        variance = float(weights @ self.coupling @ weights)
+        coupling = self.coupling[runs.instances]
+        return Posterior(self.kernel, runs.features, coupling, weights, variance, precision, alpha)
 
 
 class ExactProcess(Process):
@@ -251,31 +249,36 @@ class ExactProcess(Process):
 
 @dataclass(frozen=True)
 class Posterior:
-    """What is known of one surface after the runs."""
+    """What is known of the instances' surfaces, and of their mean by `weights`, after the runs."""
 
     kernel: Kernel
     runs: Features
-    loadings: Floats
+    coupling: Floats
+    weights: Floats
     variance: float
     precision: Floats
     alpha: Floats
 
     def _cross(self, features: Features) -> Floats:
         cross = self.kernel(features, self.runs)
-        cross *= self.loadings
+        cross *= self.coupling @ self.weights
         cross += LEVEL_VARIANCE
         return cross
 
     @cached_property
-    def _coefficients(self) -> Floats:
-        """Those of the main effects' terms."""
-        pull = (self.loadings * self.alpha) @ self.runs.terms
-        return np.asarray(pull * self.kernel.main_effects[self.runs.term_owners])
+    def _coefficients(self) -> tuple[Floats, Floats]:
+        """Those of the runs and of the main effects' terms, a column for each instance."""
+        pull = self.coupling * self.alpha[:, None]
+        return pull, (self.runs.terms * self.kernel.main_effects[self.runs.term_owners]).T @ pull
+
+    def by_instance(self, features: Features) -> Floats:
+        """The expected scores, a column for each instance."""
+        of_runs, of_terms = self._coefficients
+        rest = self.kernel.matern(features, self.runs)[0] @ of_runs
+        return np.asarray(rest + features.terms @ of_terms + LEVEL_VARIANCE * self.alpha.sum())
 
     def mean(self, features: Features) -> Floats:
-        rest = self.kernel.matern(features, self.runs)[0] @ (self.loadings * self.alpha)
-        level = LEVEL_VARIANCE * self.alpha.sum()
-        return np.asarray(rest + features.terms @ self._coefficients + level)
+        return self.by_instance(features) @ self.weights
 
     def joint(self, features: Features) -> tuple[Floats, Floats]:
         """The mean and the covariance at several places."""

@@ -93,9 +93,16 @@ class PooledSurface:
         """The expected cost at these scores, without disasters."""
         return np.interp(scores, *self.expected_costs)
 
+    def usual(self, points: Floats) -> Floats:
+        """The expected cost at these points, without disasters.
+
+        Costs are averaged over instances, and not scores, which would side with the majority.
+        """
+        scores = self.posterior.by_instance(embed(self.space, points))
+        return self.usual_cost(scores) @ self.posterior.weights
+
     def cost(self, points: Floats) -> Floats:
-        scores = self.posterior.mean(embed(self.space, points))
-        return self.overall(points, self.usual_cost(scores) + self.hazard.excess(points))
+        return self.overall(points, self.usual(points) + self.hazard.excess(points))
 
 
 def _ranked(common: Floats, failed: Bools) -> Floats:
