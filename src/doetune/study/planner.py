@@ -20,6 +20,8 @@ from doetune.study.validation import propose_validation, validation_runs
 _THREADS = ThreadpoolController()
 
 Pace: TypeAlias = Literal["repeatable", "eager", "impatient"]
+# The share of the search that may still be out when the answer is fixed.
+_UNAWAITED: dict[Pace, float] = {"repeatable": 0, "eager": 0.02, "impatient": 0.5}
 
 
 def one_thread() -> AbstractContextManager[object]:
@@ -92,7 +94,7 @@ class Planner:
     At a `repeatable` pace, a proposal sees only the runs that were proposed a fixed lag earlier. It
     is then the same in whatever order they finish, and workers need not stand idle at the end of a
     batch. An `eager` proposal sees whatever has finished, and waits for nothing. An `impatient`
-    planner also fixes the answer with runs outstanding, since they may never end.
+    planner also fixes the answer with many runs outstanding, since they may never end.
     """
 
     def __init__(
@@ -185,9 +187,12 @@ class Planner:
         lacking = sum(
             run.outcome is None for run in self.record.runs[max(finished, self.stage.first) :]
         )
-        if self._pace == "impatient" and self.record.setup.space.default is not None:
-            return 2 * lacking > len(self.record.runs) - self.stage.first
-        return bool(lacking)
+        share = _UNAWAITED[self._pace]
+        # Validation is the only reason to hurry, and of timed runs the last are not the typical.
+        timed = any(part.timed for part in self.record.setup.objective.parts.values())
+        if self.record.setup.space.default is None or (timed and self._pace == "eager"):
+            share = 0
+        return lacking > share * (len(self.record.runs) - self.stage.first)
 
     def _search(self, limit: int, visible: int) -> list[Proposal]:
         record, count = self.record, len(self.record.runs)

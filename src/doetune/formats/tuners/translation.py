@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from doetune.errors import SpecError, located, suggest
@@ -303,7 +303,8 @@ def listed(node: Node) -> list[Node]:
     """The elements of a vector."""
     match node:
         case Call("c" | "list", operands):
-            elements = [each for operand in operands for each in listed(operand)]
+            within = (each for operand in operands for each in listed(operand))
+            elements = list(islice(within, MAX_COMBINATIONS + 1))
         case Call(":", (int() as first, int() as last)):
             elements = list(range(min(first, last), max(first, last) + 1)[: MAX_COMBINATIONS + 1])
         case _:
