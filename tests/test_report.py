@@ -6,11 +6,16 @@ import os
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from itertools import combinations
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import doetune as dt
+from doetune.report.document import Pictures
+from doetune.report.exporting import latex
+from doetune.report.presenting import document
 
 NAME = "<script>alert(1)</script>$x^$"
 VALUE = '=1+1"><img src=x>'
@@ -65,9 +70,124 @@ def browse(path):
 
 def test_browser_shows_every_part_as_text_and_needs_no_network(result, tmp_path):
     page = browse(result.report(tmp_path / "page.html"))
-    assert page.tags.count("svg") == 5
+    assert page.tags.count("svg") == 6
     for text in (NAME, VALUE, "@<b>0", "</pre><script>alert(2)", "beat the default", "crashed"):
         assert text in page.text
+    order = ["The answer", "do next", "Interactions and", "Failures", "To repeat", "Methods"]
+    assert sorted(order, key=page.text.index) == order
+    assert "Simes. An improved" in page.text
+    assert "Hutter" not in page.text
+
+
+def two_responses(config, instance, seed):
+    size = instance["size"] if isinstance(instance, dict) else 1
+    return {"<b>": hostile(config, instance, seed) + size, "=t": 2 - config[NAME] + seed % 7 / 99}
+
+
+@pytest.fixture(params=["goals", "three-phase-rcs", "model"])
+def other(request):
+    space = dt.Space(
+        {NAME: dt.Real(0, 0.9, default=0.5), "日本": dt.Choice([VALUE, "-2"], default=VALUE)}
+    )
+    if request.param == "model":
+        features, limits = dt.Space({"size": dt.Real(1, 2)}), {"<b>": (None, 2.5)}
+        return dt.model(two_responses, space, features, lambda own, _: own, limits=limits)
+    if request.param == "goals":
+        goals = dict.fromkeys(["<b>", "=t"], dt.Minimize())
+        return dt.tune(two_responses, space, range(4), budget=120, goals=goals)
+    return dt.tune(hostile, space, range(4), budget=200, strategy=request.param)
+
+
+def labels(figure):
+    """The boxes of the texts that a figure shows. Slanted ticks have boxes that overlap."""
+    figure.draw_without_rendering()
+    texts = [*figure.texts, *(text for key in figure.legends for text in key.get_texts())]
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            low, high = sorted(axis.get_view_interval())
+            ticks = [each for each in axis.get_major_ticks() if low <= each.get_loc() <= high]
+            texts += [
+                axis.label,
+                *(each.label1 for each in ticks),
+                *(each.label2 for each in ticks),
+            ]
+    return [
+        (text.get_text(), text.get_window_extent(), text.get_rotation() % 90)
+        for text in texts
+        if text.get_visible() and text.get_text()
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_other_kinds_of_report_open_and_no_label_overlaps_or_is_cut_off(other, tmp_path):
+    page = browse(other.report(tmp_path / "page.html"))
+    assert all(text in page.text for text in (NAME, "To repeat this study", "Methods"))
+    parts = [part for section in document(other).sections for part in section.parts]
+    figures = [each for part in parts if isinstance(part, Pictures) for each in part.draw()]
+    assert page.tags.count("svg") == len(figures) > 4
+    for figure in figures:
+        found, frame = labels(figure), figure.bbox.padded(1)
+        assert [
+            t for t, box, _ in found if not all(frame.contains(*at) for at in box.corners())
+        ] == []
+        upright = [(text, box.padded(-1)) for text, box, slant in found if not slant]
+        assert [
+            (a, b) for (a, one), (b, two) in combinations(upright, 2) if one.overlaps(two)
+        ] == []
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_exported_figures_and_tables_keep_names_as_text(result, cli, tmp_path):
+    cli("report", "--export", "svg", "pdf", "csv", "tex")
+    folder = tmp_path / "report-files"
+    assert NAME[:9] in "".join(
+        ElementTree.parse(folder / "which-parameters-matter-1.svg").getroot().itertext()
+    )
+    assert (folder / "progress-1.pdf").read_bytes().startswith(b"%PDF")
+    sheet = (folder / "which-parameters-matter-1.csv").read_text(encoding="utf-8-sig")
+    rows = {row["parameter"]: row for row in csv.DictReader(io.StringIO(sheet))}
+    assert (rows["日本"]["default"], rows["日本"]["best"], rows[NAME]["p"]) == (
+        f"'{VALUE}",
+        "-2",
+        "<0.001",
+    )
+    table = (folder / "which-parameters-matter-1.tex").read_text(encoding="utf-8")
+    assert r"\textless{}/script\textgreater{}\$x\textasciicircum{}\$ &" in table
+    with pytest.raises(dt.SpecError, match="Did you mean 'tex'"):
+        result.export(folder, "latex")
+
+
+def test_latex_runs_no_command_and_breaks_no_row():
+    table = latex([["a", "b"], [r"[1]\input{x} & 5%", "--x\n#_~"]], "line\nbreak")
+    assert r"{[}1]\textbackslash{}input\{x\} \& 5\% & -{}-x \#\_\textasciitilde{} \\" in table
+    assert table.startswith("% line break\n")
+
+
+def test_a_notebook_gets_tables_and_no_styles(result):
+    page = Page(result._repr_html_())
+    assert "table" in page.tags
+    assert not {"script", "img", "style", "b"} & set(page.tags)
+    assert NAME in page.text
+
+
+@pytest.mark.parametrize(("optimum", "advised"), [(30, True), (12, False), (-5, False)])
+def test_a_range_is_to_be_widened_only_where_it_ends_unnaturally(optimum, advised):
+    def target(config, instance, seed):
+        return (config["x"] - optimum) ** 2 + seed % 5
+
+    result = dt.tune(target, dt.Space({"x": dt.Real(0, 20, default=5)}), [0], budget=80)
+    assert ("Widen the range of x" in result.summary()) == advised
+
+
+def test_the_interaction_of_two_parameters_is_told_from_their_sum():
+    def target(config, instance, seed):
+        return 4 * (config["a"] - config["b"]) ** 2 + config["a"] + config["c"] + seed % 9 / 200
+
+    space = dt.Space({name: dt.Real(0, 1) for name in "abc"})
+    landscape = dt.tune(target, space, [0], budget=200).landscape
+    # On an even grid, the term in a * b has 56% of the variance.
+    assert landscape.slice("a", "b").interaction == pytest.approx(0.56, abs=0.12)
+    assert landscape.slice("a", "c").interaction < 0.05
 
 
 def test_analysis_shows_every_plot_and_names_as_text(tmp_path):

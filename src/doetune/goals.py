@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from doetune.checks import finite
 from doetune.errors import SpecError
 from doetune.space.parameters import Floats
 
-Band: TypeAlias = float | tuple[float, float]
+type Band = float | tuple[float, float]
 
 
 def _check_weight(weight: float) -> None:
@@ -125,8 +125,8 @@ class Target:
         return Minimize(limit=limit, weight=self.weight)
 
 
-Direction: TypeAlias = Minimize | Maximize
-Goal: TypeAlias = Direction | Target
+type Direction = Minimize | Maximize
+type Goal = Direction | Target
 
 
 def goal_to_json(goal: Goal) -> dict[str, Any]:
@@ -145,7 +145,7 @@ def check_goals(goals: object) -> dict[str, Goal]:
         not isinstance(goals, Mapping)
         or not named
         or not goals
-        or not all(isinstance(each, Goal) for each in goals.values())
+        or not all(isinstance(each, Minimize | Maximize | Target) for each in goals.values())
     ):
         raise SpecError(f'goals must look like {{"gap": dt.Minimize()}}, not {goals!r}.')
     return dict(goals)

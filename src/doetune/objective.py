@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from doetune.goals import Direction, Goal, Target, check_goals, goal_from_json, 
 from doetune.runs import BARE_RESPONSE, MAX_RESPONSE, TIME_RESPONSES, Outcome, Run
 from doetune.space.parameters import Floats
 
-Aggregate: TypeAlias = Literal["mean", "relative", "median", "geometric"]
+type Aggregate = Literal["mean", "relative", "median", "geometric"]
 
 PAR = 10
 USUAL_SHIFT = 10.0
@@ -55,10 +55,8 @@ class Objective:
         timeout: float | None,
         shift: float | None,
     ) -> Self:
-        if aggregate not in get_args(Aggregate):
-            raise SpecError(
-                f"aggregate {aggregate!r} is unknown. {suggest(aggregate, get_args(Aggregate))}"
-            )
+        if aggregate not in (known := get_args(Aggregate.__value__)):
+            raise SpecError(f"aggregate {aggregate!r} is unknown. {suggest(aggregate, known)}")
         if failure_cost is not None:
             failure_cost = finite(failure_cost, "failure_cost")
             if abs(failure_cost) > MAX_RESPONSE:

@@ -1,14 +1,12 @@
 """The run record: one call of the target, from its proposal to its outcome."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Value: TypeAlias = bool | int | float | str | None
-Config: TypeAlias = dict[str, Value]
-Phase: TypeAlias = Literal["screening", "exploration", "exploitation", "validation"]
-Status: TypeAlias = Literal[
-    "ok", "crashed", "timeout", "memory", "flood", "invalid", "wrong", "capped"
-]
+type Value = bool | int | float | str | None
+type Config = dict[str, Value]
+type Phase = Literal["screening", "exploration", "exploitation", "validation"]
+type Status = Literal["ok", "crashed", "timeout", "memory", "flood", "invalid", "wrong", "capped"]
 
 MAX_SEED = 2**31 - 1
 # Solvers give the largest float for "no solution", and sums and squares of such numbers overflow.

@@ -10,8 +10,21 @@ from typing import Literal
 from cyclopts import App, CycloptsError, Parameter
 
 import doetune
-from doetune.cli.experiment_commands import STUDY, analyze, design
+from doetune.cli.experiment_commands import STUDY, Formats, analyze, design
 from doetune.errors import DoetuneError, SpecError
+lazy from doetune.cli.converting import run_conversion
+lazy from doetune.cli.demos import run_demo
+lazy from doetune.cli.modelling import run_model, show_recommendation
+lazy from doetune.cli.reading import (
+    export_model,
+    export_runs,
+    export_space,
+    show_report,
+    show_status,
+)
+lazy from doetune.cli.starter import write_starter
+lazy from doetune.cli.tuning import check_study, run_study
+lazy from doetune.text import printable
 
 USER_ERROR, INTERRUPTED = 2, 130
 HERE = Path()
@@ -62,8 +75,6 @@ def demo(
     json
         Print only the best settings, the number of runs and the gain, as JSON.
     """
-    from doetune.cli.demos import run_demo
-
     name = f"{problem}-{instances.resolve().name}" if instances else problem
     name += f"-{strategy}" * (strategy != "adaptive") + f"-seed-{seed}" * (seed != 1)
     options = {"budget": budget, "workers": workers, "seed": seed, "strategy": strategy}
@@ -81,8 +92,6 @@ def init(path: Path = STUDY, /) -> None:
     path
         The study file to write, or a folder for it. Nothing is overwritten.
     """
-    from doetune.cli.starter import write_starter
-
     write_starter(path)
 
 
@@ -95,8 +104,6 @@ def check(study: Path = STUDY, /) -> None:
     study
         The study file, or a scenario of irace, ParamILS or SMAC2.
     """
-    from doetune.cli.tuning import check_study
-
     check_study(study)
 
 
@@ -137,8 +144,6 @@ def tune(
     json
         Print only the best settings, the number of runs and the gain, as JSON.
     """
-    from doetune.cli.tuning import run_study
-
     options = {"budget": budget, "workers": _either(workers, cluster), "seed": seed}
     return run_study(study, out, keep_runs, json, strategy=strategy, **options)
 
@@ -180,8 +185,6 @@ def model(
     json
         Print only the overall settings, their predictions and the number of runs, as JSON.
     """
-    from doetune.cli.modelling import run_model
-
     options = {"budget": budget, "workers": _either(workers, cluster), "seed": seed}
     return run_model(study, out, keep_runs, json, dry_run, **options)
 
@@ -205,9 +208,7 @@ def recommend(folder: Path, /, *features: str, json: bool = False) -> None:
     json
         Print them as JSON.
     """
-    from doetune.cli.modelling import recommend
-
-    recommend(folder, features, json)
+    show_recommendation(folder, features, json)
 
 
 @app.command(sort_key=4)
@@ -219,13 +220,11 @@ def status(folder: Path = HERE, /) -> None:
     folder
         The folder of the store.
     """
-    from doetune.cli.reading import show_status
-
     show_status(folder)
 
 
 @app.command(sort_key=5)
-def report(folder: Path = HERE, /, *, out: Path | None = None) -> None:
+def report(folder: Path = HERE, /, *, out: Path | None = None, export: Formats = None) -> None:
     """Write the HTML report of a study, finished or not.
 
     Parameters
@@ -234,10 +233,10 @@ def report(folder: Path = HERE, /, *, out: Path | None = None) -> None:
         The folder of the store.
     out
         The file to write. By default report.html beside the store.
+    export
+        Also write its figures and tables in these formats, in a folder beside it.
     """
-    from doetune.cli.reading import write_report
-
-    write_report(folder, out)
+    show_report(folder, out, export)
 
 
 @app.command(sort_key=6)
@@ -259,8 +258,6 @@ def export(
     model
         Print a model study's surfaces as JSON.
     """
-    from doetune.cli.reading import export_model, export_runs, export_space
-
     if space:
         export_space(folder, space)
     else:
@@ -286,9 +283,7 @@ def convert(
     to
         The format. By default the one that the suffix of OUT names, or else a study file.
     """
-    from doetune.cli.converting import convert
-
-    convert(source, out, to)
+    run_conversion(source, out, to)
 
 
 app.command(design, sort_key=7)
@@ -306,8 +301,6 @@ def main() -> None:
     except CycloptsError:
         code = USER_ERROR
     except DoetuneError as error:
-        from doetune.text import printable
-
         print(f"doetune: {printable(str(error))}", file=sys.stderr)
         code = USER_ERROR
     except KeyboardInterrupt:

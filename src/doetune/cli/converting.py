@@ -10,7 +10,7 @@ from doetune.formats.study_text import toml_lines
 from doetune.text import printable
 
 
-def convert(source: Path, out: Path | None, form: Format | None) -> None:
+def run_conversion(source: Path, out: Path | None, form: Format | None) -> None:
     form = form or (format_for(out) if out else "study")
     with located(source):
         reading, scenario = read_source(source)

@@ -10,14 +10,16 @@ from doetune.errors import SpecError
 from doetune.goals import Minimize
 from doetune.study.plan import Plan, available_cores, make_plan
 from doetune.text import printable, some
+lazy from doetune.formats.best_known import read_best_known
+lazy from doetune.problems import acs_demo, qap_demo, tsp_demo
+lazy from doetune.study.modelling.options import Options
+lazy from doetune.study.modelling.start import make_model_plan
 
 TABLE_NAME = "optima.csv"
 
 
 def _known(instances: list[Any], folder: Path, table: Path | None) -> dict[str, float]:
     """The values that a deviation can be measured from, by instance."""
-    from doetune.formats.best_known import read_best_known
-
     if table is None and not os.path.isfile(folder / TABLE_NAME):
         values = {each.name: getattr(each, "best_known", None) for each in instances}
     else:
@@ -32,12 +34,8 @@ def _known(instances: list[Any], folder: Path, table: Path | None) -> dict[str, 
 
 
 def _acs_plan(options: dict[str, Any]) -> Plan:
-    from doetune.problems import acs_demo as demo
-    from doetune.study.modelling.options import Options
-    from doetune.study.modelling.start import make_model_plan
-
-    study = demo.target, demo.SPACE, demo.SMALL_FEATURES, demo.generate, Options()
-    return make_model_plan(*study, goals=demo.GOALS, limits=demo.SMALL_LIMITS, **options)
+    study = acs_demo.target, acs_demo.SPACE, acs_demo.SMALL_FEATURES, acs_demo.generate, Options()
+    return make_model_plan(*study, goals=acs_demo.GOALS, limits=acs_demo.SMALL_LIMITS, **options)
 
 
 def run_demo(
@@ -54,11 +52,7 @@ def run_demo(
         if folder or table or options.pop("strategy") != "adaptive":
             raise SpecError("The acs demo generates its instances and has no strategy to choose.")
         return run_and_report(_acs_plan(options), out, False, as_json)
-    demo: Any
-    if problem == "tsp":
-        from doetune.problems import tsp_demo as demo
-    else:
-        from doetune.problems import qap_demo as demo
+    demo: Any = tsp_demo if problem == "tsp" else qap_demo
     if table and not folder:
         raise SpecError("--best-known goes with --instances. Name their folder too.")
     instances = demo.instances_in(folder) if folder else demo.generated_instances()

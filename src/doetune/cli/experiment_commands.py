@@ -1,7 +1,15 @@
 """The arguments of `design` and `analyze`, which need no target and no store."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
+from cyclopts import Parameter
+
+lazy from doetune.cli.experiments import analyze_table, write_design
+
+Formats = Annotated[
+    list[Literal["svg", "pdf", "csv", "tex"]] | None, Parameter(consume_multiple=True)
+]
 STUDY = Path("study.toml")
 
 
@@ -64,8 +72,6 @@ def design(
         For optimal, a table of runs already made, to add to.
     """
     arguments = dict(locals())
-    from doetune.cli.experiments import write_design
-
     write_design(**arguments)
 
 
@@ -84,6 +90,7 @@ def analyze(
     sheet: str | None = None,
     decimal: str | None = None,
     out: Path | None = None,
+    export: Formats = None,
 ) -> None:
     """Fit response surfaces to a table of results, find the best settings, and write a report.
 
@@ -113,9 +120,9 @@ def analyze(
         The decimal mark, a point or a comma, if the numbers do not show it.
     out
         The HTML report. By default the table's name with .html.
+    export
+        Also write its figures and tables in these formats, in a folder beside it.
     """
-    from doetune.cli.experiments import analyze_table
-
     analyze_table(
         table,
         study,
@@ -123,6 +130,7 @@ def analyze(
         maximize=maximize,
         block=block,
         out=out,
+        export=export,
         reading={"sheet": sheet, "decimal": decimal},
         model=model,
         transform=transform,

@@ -4,13 +4,14 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from doetune.errors import DoetuneWarning, SpecError, located
-from doetune.formats.runs_csv import write_csv
+from doetune.formats.runs_csv import for_spreadsheets, write_csv
 from doetune.formats.study_file import read_factors, study_file
 from doetune.formats.tables import read_table
 from doetune.goals import Goal, Maximize, Minimize
@@ -19,6 +20,11 @@ from doetune.space import Space
 from doetune.space.cells import column_of, find_column
 from doetune.space.terms import Model
 from doetune.text import printable, some
+lazy from doetune.cli.reading import write_files
+lazy from doetune.designs.design import design
+lazy from doetune.report.analysis import analysis_document, analysis_text
+lazy from doetune.surfaces.regression.fitting import fit
+lazy from doetune.surfaces.regression.optimum import optimize
 
 RUN, BLOCK, RESPONSE = "run", "block", "response"
 
@@ -37,8 +43,6 @@ def _number_or_name(text: str) -> float | str:
 
 
 def write_design(study: Path, kind: str, out: Path | None, **options: Any) -> None:
-    from doetune.designs.design import design
-
     space, responses, _ = read_factors(study_file(study))
     if out and (os.path.lexists(out) or out.suffix.lower() != ".csv"):
         raise SpecError(f"--out {out}: Name a .csv file that does not exist yet.")
@@ -61,8 +65,7 @@ def write_design(study: Path, kind: str, out: Path | None, **options: Any) -> No
         print(plan.summary(), file=sys.stderr)
         return
     try:
-        # Without the byte-order mark, Excel misreads any name that is not plain ASCII.
-        out.write_text(sheet.getvalue(), "utf-8" if sheet.getvalue().isascii() else "utf-8-sig")
+        out.write_bytes(for_spreadsheets(sheet.getvalue()))
     except OSError as error:
         raise SpecError(f"Cannot write {out}: {error.strerror}. Choose another place.") from None
     print(printable(f"{plan.summary()}\n\nRun sheet: {out}"))
@@ -98,15 +101,12 @@ def analyze_table(
     maximize: bool,
     block: str | None,
     out: Path | None,
+    export: Sequence[str] | None,
     reading: dict[str, Any],
     model: str,
     transform: str,
     **options: Any,
 ) -> None:
-    from doetune.report.analysis import analysis_text, write_analysis
-    from doetune.surfaces.regression.fitting import fit
-    from doetune.surfaces.regression.optimum import optimize
-
     space, responses, stated = read_factors(study_file(study))
     names = list(dict.fromkeys(names or responses or _responses(path, space, block, **reading)))
     goals: dict[str, Goal] = {name: stated[name] for name in names if name in stated}
@@ -123,4 +123,5 @@ def analyze_table(
         fits = [fit(table, space, name, **options) for name in names]
     optimum = optimize(fits, goals)
     print(analysis_text(fits, optimum), flush=True)
-    print(printable(f"\nReport: {write_analysis(fits, optimum, out)}"))
+    print()
+    write_files(analysis_document(fits, optimum), out, export)

@@ -46,7 +46,7 @@ def recommendation_json(found: Recommendation) -> dict[str, Any]:
     }
 
 
-def recommend(place: Path, words: tuple[str, ...], as_json: bool) -> None:
+def show_recommendation(place: Path, words: tuple[str, ...], as_json: bool) -> None:
     model, features = open_model(place), {}
     known = {str(each.name) for each in model.record.setup.instances}
     for word in words:

@@ -3,19 +3,22 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
 from doetune.errors import SpecError
 from doetune.formats.runs_csv import write_csv
-from doetune.report.document import REPORT_NAME, check_replaceable
+from doetune.report import presenting
+from doetune.report.document import REPORT_NAME, Document, check_replaceable
 from doetune.store.database import is_in_use, store_file
 from doetune.study.tune import load
 from doetune.study.wording import command_of
-from doetune.text import duration, printable
-
-if TYPE_CHECKING:
-    from doetune.study.modelling.model import Model
+from doetune.text import counted, duration, printable
+lazy from doetune.formats.sources import read_space
+lazy from doetune.formats.space_text import narrowed_study, space_text
+lazy from doetune.formats.study_file import study_file
+lazy from doetune.study.modelling.model import Model
 
 
 def _open(place: Path) -> tuple[Path, Any]:
@@ -23,7 +26,7 @@ def _open(place: Path) -> tuple[Path, Any]:
     return path, load(path)
 
 
-def open_model(place: Path) -> "Model":
+def open_model(place: Path) -> Model:
     path, model = _open(place)
     if model.record.setup.model is None:
         raise SpecError(f"{path} holds a tuning study, which has no model. Run `doetune model`.")
@@ -52,13 +55,22 @@ def show_status(place: Path) -> None:
     print(f"\n{result.summary()}")
 
 
-def write_report(place: Path, out: Path | None) -> None:
+def show_report(place: Path, out: Path | None, formats: Sequence[str] | None) -> None:
     path, result = _open(place)
     if out and not os.path.isdir(out) and out.suffix.lower() not in ("", ".html", ".htm"):
         raise SpecError(f"--out {out}: The report is HTML. Name a folder or an .html file.")
     if out is None or not out.suffix or os.path.isdir(out):
         out = report_beside(out / path.name if out else path)
-    print(printable(f"Report: {result.report(out)}"))
+    write_files(presenting.document(result), out, formats)
+
+
+def write_files(document: Document, out: Path, formats: Sequence[str] | None) -> None:
+    """The report, and its figures and tables in a folder named after it."""
+    print(printable(f"Report: {presenting.write_report(document, out)}"))
+    if formats:
+        folder = out.with_name(f"{out.stem}-files")
+        count = len(presenting.export(document, folder, formats))
+        print(printable(f"Figures and tables: {counted(count, 'file')} in {folder}"))
 
 
 def export_runs(place: Path) -> None:
@@ -72,10 +84,6 @@ def export_runs(place: Path) -> None:
 
 def export_space(place: Path, form: Literal["study", "irace", "pcs"]) -> None:
     """As a study file it is the user's own with new ranges, if that is named or lies there."""
-    from doetune.formats.sources import read_space
-    from doetune.formats.space_text import narrowed_study, space_text
-    from doetune.formats.study_file import study_file
-
     result, study = _open(place)[1], study_file(place)
     if result.record.setup.model is not None:
         raise SpecError("A model study narrows no ranges. --model exports its models.")

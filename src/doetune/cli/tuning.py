@@ -24,6 +24,7 @@ from doetune.study.session import run_plan
 from doetune.study.tune import result_of
 from doetune.study.wording import describe_run
 from doetune.text import printable
+lazy from doetune.cli.modelling import recommendation_json
 
 
 def _plan(study: Path, out: Path, **overrides: Any) -> Plan:
@@ -67,8 +68,6 @@ def run_and_report(plan: Plan, out: Path, keep_runs: bool, as_json: bool) -> int
 def _as_json(result: Any) -> str:
     """JSON has neither NaN nor infinity, so a figure that cannot be given is null."""
     if result.record.setup.model is not None:
-        from doetune.cli.modelling import recommendation_json
-
         return json.dumps(recommendation_json(result.overall) | {"runs": len(result.made)})
     gain = result.gain and {
         key: None if isinstance(value, float) and not math.isfinite(value) else value

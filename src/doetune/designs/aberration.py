@@ -7,12 +7,11 @@ of length 4, and so on.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Counts: TypeAlias = NDArray[np.int64]
+type Counts = NDArray[np.int64]
 
 LONGEST_WORD = 8
 

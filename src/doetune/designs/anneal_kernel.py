@@ -1,6 +1,6 @@
 """The compiled loop of the annealing: visit each run in turn, and try other levels in it."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from doetune.designs.exchange_algebra import (
 from doetune.space.parameters import Floats
 
 # Unsigned, since Numba checks every signed index for being negative.
-Indices: TypeAlias = NDArray[np.uint32]
+type Indices = NDArray[np.uint32]
 
 # How fast the temperature follows the wanted rate of steps downhill.
 THERMOSTAT = 0.02

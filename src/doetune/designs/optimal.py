@@ -1,6 +1,6 @@
 """D- and I-optimal designs, and Minimum Run Resolution V designs."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from doetune.space.parameters import Floats, Real
 from doetune.space.space import Space
 from doetune.space.terms import Polynomial, polynomial
 
-Ints: TypeAlias = NDArray[np.intp]
+type Ints = NDArray[np.intp]
 
 MAX_COEFFICIENTS = 1300
 MAX_RUNS = 20_000

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from scipy import stats
 
 from doetune.checks import finite
 from doetune.errors import SpecError
@@ -109,25 +110,23 @@ class Quality:
         skip = len(self._labels)
         return np.asarray(np.linalg.inv(self._matrix.T @ self._matrix)[skip:, skip:], dtype=float)
 
-    def standard_errors(self) -> "pd.Series[float]":
+    def standard_errors(self) -> pd.Series[float]:
         """Of each coded coefficient, in standard deviations of the noise."""
         return pd.Series(np.sqrt(np.diag(self._covariance)), index=self.model.columns, name="se")
 
-    def vif(self) -> "pd.Series[float]":
+    def vif(self) -> pd.Series[float]:
         """By what factor the other columns inflate the variance of each coefficient."""
         spread = self._matrix[:, len(self._labels) :].var(axis=0) * len(self.coded)
         inflation = spread * np.diag(self._covariance)
         return pd.Series(inflation[1:], index=self.model.columns[1:], name="vif")
 
-    def power(self, effect_size: float = 1.0, alpha: float = 0.05) -> "pd.Series[float]":
+    def power(self, effect_size: float = 1.0, alpha: float = 0.05) -> pd.Series[float]:
         """For each term, the chance that its F test at level `alpha` finds an effect.
 
         `effect_size` is the term's whole swing over the ranges, in standard deviations of the
         noise. For a choice it is the difference between the two values that are hardest to tell
         apart, with the others halfway.
         """
-        from scipy import stats  # slow to load, and a design without its power does not need it
-
         if finite(effect_size, "effect_size") <= 0:
             raise SpecError(f"effect_size must be positive, not {effect_size!r}.")
         if not 0 < finite(alpha, "alpha") < 1:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+lazy from scipy.stats import qmc
 
 from doetune.space.coding import allowed, choice_codes, code, from_points, settle, uncode
 from doetune.space.conditions import Condition
@@ -38,7 +39,7 @@ class Region:
         for term in model.terms:
             highest |= Counter(term)
         self.powers = [highest[name] for name in space]
-        self.levels = list(map(_levels, space.values(), self.powers))
+        self.levels = list(map(_levels, space.values(), self.powers, strict=False))
         rules = [*space.forbidden, *(each.when for each in space.values() if each.when)]
         named = {name for rule in rules for name in Condition(rule, space, "The rule").names}
         self.tied = [at for at, name in enumerate(space) if name in named or space[name].when]
@@ -84,8 +85,6 @@ class Region:
 
     def moments(self, rng: np.random.Generator) -> Floats:
         """The average over the region of xx', for the model's columns x."""
-        from scipy.stats import qmc
-
         points = self.space.snap(qmc.Sobol(len(self.space), seed=rng).random(MOMENT_POINTS))
         points = points[self.space.allowed(points)]
         lacking = max(0, MOMENT_POINTS // 2 - len(points))

@@ -95,11 +95,11 @@ class Design:
 
     def power(
         self, effect_size: float = 1.0, model: Model | None = None, alpha: float = 0.05
-    ) -> "pd.Series[float]":
+    ) -> pd.Series[float]:
         """For each term, the chance of finding a swing of `effect_size` standard deviations."""
         return self.quality(model).power(effect_size, alpha)
 
-    def vif(self, model: Model | None = None) -> "pd.Series[float]":
+    def vif(self, model: Model | None = None) -> pd.Series[float]:
         """The variance inflation factor of each coefficient."""
         return self.quality(model).vif()
 

@@ -10,6 +10,7 @@ from doetune.designs.space_filling import filling_design
 from doetune.errors import SpecError
 from doetune.space.coding import code_configs
 from doetune.space.terms import polynomial
+lazy from doetune.designs.optimal import optimal_design
 
 SPARE_RUNS = 5
 RUNS_PER_FACTOR = 10
@@ -17,8 +18,6 @@ MAX_FILLING_VALUES = 1_000_000
 
 
 def optimal(request: Request) -> Plan:
-    from doetune.designs.optimal import optimal_design
-
     space = request.space
     if request.criterion not in (None, "D", "d", "I", "i"):
         raise SpecError(f'criterion must be "D" or "I", not {request.criterion!r}.')

@@ -14,7 +14,7 @@ def natural_table(space: Space, coded: Floats) -> pd.DataFrame:
     return pd.DataFrame({name: _column(space[name], own) for name, own in columns.items()})
 
 
-def _column(parameter: Parameter, values: list[Any]) -> "pd.Series[Any]":
+def _column(parameter: Parameter, values: list[Any]) -> pd.Series[Any]:
     if isinstance(parameter, Choice):
         # Left to itself, pandas would turn the integers among other values into floats.
         alike = len(set(map(type, values))) == 1

@@ -22,6 +22,7 @@ from doetune.space.coding import allowed, code, settle, uncode
 from doetune.space.parameters import Floats
 from doetune.space.terms import polynomial
 from doetune.text import counted
+lazy from doetune.designs.optimal import min_run_res5
 
 DEFAULT_RESOLUTION = 4
 # Below this many factors the regular fraction of resolution V is as small, or nearly.
@@ -191,8 +192,6 @@ def min_run_size(factors: int) -> int:
 def min_run_core(factors: int, rng: np.random.Generator) -> Floats:
     if factors < FEWEST_MIN_RUN_FACTORS:
         return smallest_fraction(factors, 5).matrix()
-    from doetune.designs.optimal import min_run_res5
-
     return min_run_res5(factors, rng)
 
 

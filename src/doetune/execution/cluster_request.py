@@ -1,5 +1,6 @@
 """Where a study's runs go when they leave this process tree: a Dask cluster, given or to start."""
 
+import logging
 import shlex
 import sys
 import tomllib
@@ -10,6 +11,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from platformdirs import user_cache_path
+lazy import dask_jobqueue
+lazy from distributed import Client, LocalCluster
 
 from doetune.checks import whole
 from doetune.errors import ClusterError, SpecError, suggest
@@ -35,8 +38,6 @@ class ClusterRequest:
         """A `distributed.Client`. `cleanup` ends whatever was started for it."""
         if self.client is not None:
             return self.client
-        from distributed import Client
-
         try:
             if self.address is None:
                 place = {"address": self._start(cleanup)}
@@ -53,13 +54,11 @@ class ClusterRequest:
                 f"Cannot {what}: {error.__cause__ or error}\nCheck the cluster's settings, and "
                 "run the same command again."
             ) from None
-        cleanup.callback(client.close, timeout=5)
+        cleanup.callback(_close_quietly, client)
         return client
 
     def _start(self, cleanup: ExitStack) -> Any:
         if self.kind == "local":
-            from distributed import LocalCluster
-
             local: Any = LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=self.jobs,
                 threads_per_worker=self.options.get("cores", 1),
@@ -87,8 +86,6 @@ class ClusterRequest:
 
         Its scheduler must listen on the network, and runs what it is sent, so it demands TLS.
         """
-        import dask_jobqueue
-
         options = {"processes": 1, "security": True, "job_name": "doetune"} | self.options
         if "shared_temp_directory" not in options:
             # The workers read their keys from here, and home folders are mostly shared with them.
@@ -98,6 +95,17 @@ class ClusterRequest:
         quiet = ["--no-dashboard", "--dashboard-address", _PAGES]
         options["worker_extra_args"] = [*quiet, *self.options.get("worker_extra_args", [])]
         return getattr(dask_jobqueue, QUEUES[self.kind or ""])(**options)
+
+
+def _close_quietly(client: Any) -> None:
+    """A client that has lost its scheduler logs tracebacks, which would bury our own message."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        client.close(timeout=5)
+    finally:
+        logger.setLevel(level)
 
 
 def cluster_request(workers: object) -> ClusterRequest | None:
@@ -129,7 +137,9 @@ def cluster_request(workers: object) -> ClusterRequest | None:
     if not all(
         map(find_spec, ["distributed", *["dask_jobqueue", "cryptography"] * (kind in QUEUES)])
     ):
-        raise SpecError('A cluster needs Dask. Install it with: pip install "doetune[cluster]"')
+        raise SpecError(
+            'A cluster needs Dask. Install it with: pip install ".[cluster]", in its folder.'
+        )
     return ClusterRequest(None, address, kind, jobs, options)
 
 

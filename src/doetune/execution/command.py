@@ -87,7 +87,7 @@ class Command:
     def needs_scratch(self) -> bool:
         return bool(self.placeholders & {"tmpdir", "params_file"})
 
-    def sequel(self, words: list[str]) -> "Command":
+    def sequel(self, words: list[str]) -> Command:
         """The checker or the evaluator as a command."""
         return replace(self, words=words, checker=[], evaluator=[])
 

@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
+
+lazy import cloudpickle
 
 from doetune.errors import SpecError, TargetError
 from doetune.execution.command import Command
@@ -18,7 +20,7 @@ from doetune.execution.processes import start_helper
 from doetune.runs import Config, Outcome, Proposal
 
 # Makes an instance from its features and a seed, outside any run's time and limits.
-Generate: TypeAlias = Callable[[Config, int], Any] | None
+type Generate = Callable[[Config, int], Any] | None
 # A run that is lost with so many workers in a row is taken to kill them.
 FATAL_LOSSES = 3
 
@@ -219,8 +221,6 @@ def pack(
 
 
 def _pickled(thing: object) -> bytes:
-    import cloudpickle
-
     try:
         return bytes(cloudpickle.dumps(thing))
     except Exception as error:

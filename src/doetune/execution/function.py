@@ -11,7 +11,8 @@ from bdb import BdbQuit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, TypeAlias
+from typing import Any
+lazy import resource
 
 from doetune.errors import suggest
 from doetune.runs import (
@@ -24,7 +25,7 @@ from doetune.runs import (
     joined,
 )
 
-Function: TypeAlias = Callable[..., Any]
+type Function = Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,6 @@ def _cpu_seconds() -> float:
 
 def serve(connection: Connection) -> None:
     """Load the function, say whether that worked, and then make the calls that arrive."""
-    import resource
-
     packed, goal = connection.recv()
     sys.path += packed.path
     if packed.folder:

@@ -7,13 +7,13 @@ import shlex
 import zlib
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from doetune.errors import TargetError
 from doetune.execution.output import Stream, UnreadableError
 from doetune.runs import CHARGED_TIME, MAX_RESPONSE, Config, Status
 
-Protocol: TypeAlias = Literal["irace", "aclib", "paramils", "smac"]
+type Protocol = Literal["irace", "aclib", "paramils", "smac"]
 
 PLACEHOLDERS = ("config_id", "instance_id", "cutoff", "info")
 RESPONSES: dict[Protocol, tuple[str, ...]] = {
@@ -140,7 +140,7 @@ class Wrapper:
         if line.startswith("{"):
             try:
                 fields = json.JSONDecoder().raw_decode(line)[0]
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise UnreadableError(f"The result {line[:200]!r} is not valid JSON.") from None
             fields = {"quality": fields.get("cost")} | fields
         else:

@@ -17,7 +17,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 
 from doetune.errors import TargetError
 from doetune.execution import processes
@@ -34,7 +34,7 @@ _ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 _THREAD_COUNTS = [f"{each}_NUM_THREADS" for each in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 
 # The settings, the instance, the seed, the scratch folder and the cap.
-Call: TypeAlias = tuple[Config, str, int, str, float | None]
+type Call = tuple[Config, str, int, str, float | None]
 
 
 class Child:

@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from doetune.errors import SpecError
 
-Syntax: TypeAlias = Literal[
-    "study", "configspace", "irace", "pcs", "irace scenario", "paramils scenario"
-]
+type Syntax = Literal["study", "configspace", "irace", "pcs", "irace scenario", "paramils scenario"]
 
 MAX_BYTES = 10_000_000
 # What some line begins with. The first syntax that has such a line is the file's.

@@ -1,15 +1,13 @@
 """A model study's surfaces as plain JSON values. The manual says how to evaluate them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from doetune.goals import goal_to_json
 from doetune.space import Choice
 from doetune.space.coding import middle_and_half, uncode
 from doetune.surfaces.regression.least_squares import t_limit
 from doetune.surfaces.regression.surface import Fit
-
-if TYPE_CHECKING:
-    from doetune.study.modelling.model import Model
+lazy from doetune.study.modelling.model import Model
 
 FORMAT = 1
 
@@ -52,7 +50,7 @@ def _surface(fit: Fit) -> dict[str, Any]:
     return surface | {"covariance": covariance, "variance": misfit + scatter, "t": t_limit(freedom)}
 
 
-def model_json(model: "Model") -> dict[str, Any]:
+def model_json(model: Model) -> dict[str, Any]:
     first = next(iter(model.fits.values()))
     return {
         "format": FORMAT,

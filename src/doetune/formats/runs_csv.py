@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?%?")
 
 
 def _cell(value: Any) -> Any:
@@ -16,7 +16,14 @@ def _cell(value: Any) -> Any:
     return value
 
 
+def write_rows(rows: Iterable[Iterable[Any]], file: TextIO) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+
+
 def write_csv(columns: Mapping[str, Sequence[Any]], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
+    write_rows([columns, *zip(*columns.values(), strict=True)], file)
+
+
+def for_spreadsheets(text: str) -> bytes:
+    """Without the byte-order mark, Excel misreads any name that is not plain ASCII."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")

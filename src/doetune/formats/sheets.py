@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+lazy from python_calamine import CalamineError, load_workbook
+
 from doetune.errors import SpecError, suggest
 
 MAX_BYTES = 100_000_000
@@ -55,8 +57,6 @@ def sheets(path: Path, sheet: str | None) -> Iterator[Sheet]:
 
 
 def _workbook(path: Path, sheet: str | None) -> Iterator[Sheet]:
-    from python_calamine import CalamineError, load_workbook
-
     try:
         book = load_workbook(path)
         if sheet is not None and sheet not in book.sheet_names:

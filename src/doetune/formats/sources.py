@@ -3,7 +3,7 @@
 import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from doetune.errors import DoetuneWarning, SpecError, located
 from doetune.formats.files import read_text, syntax_of
@@ -11,10 +11,12 @@ from doetune.formats.study_command import flags_of
 from doetune.formats.study_file import MISSING, parse_tables, space_of
 from doetune.formats.study_schema import StudyTable, validate
 from doetune.space import Space
-
-if TYPE_CHECKING:
-    from doetune.formats.tuners.scenario import Scenario
-    from doetune.formats.tuners.translation import Reading
+lazy from doetune.formats.tuners import configspace, irace_space, pcs_space, translation
+lazy from doetune.formats.tuners.configspace import from_serialised
+lazy from doetune.formats.tuners.irace_scenario import read_irace_scenario
+lazy from doetune.formats.tuners.paramils_scenario import read_paramils_scenario
+lazy from doetune.formats.tuners.scenario import Scenario
+lazy from doetune.formats.tuners.translation import Reading
 
 
 def read_space(path: str | os.PathLike[str] | Any) -> Space:
@@ -24,8 +26,6 @@ def read_space(path: str | os.PathLike[str] | Any) -> Space:
     scenario of irace, ParamILS or SMAC2. Its content tells which.
     """
     if hasattr(path, "to_serialized_dict"):
-        from doetune.formats.tuners.configspace import from_serialised
-
         reading = from_serialised(path.to_serialized_dict())
     elif isinstance(path, str | os.PathLike):
         with located(path):
@@ -37,10 +37,8 @@ def read_space(path: str | os.PathLike[str] | Any) -> Space:
     return reading.space
 
 
-def read_source(path: Path) -> "tuple[Reading, Scenario | None]":
+def read_source(path: Path) -> tuple[Reading, Scenario | None]:
     """The space in a file, and the scenario if it is one."""
-    from doetune.formats.tuners import configspace, irace_space, pcs_space, translation
-
     text = read_text(path, MISSING)
     match syntax_of(text):
         case "study":
@@ -73,9 +71,6 @@ def read_runnable(path: Path) -> tuple[StudyTable, list[str]]:
     return validate(scenario.study), scenario.notes
 
 
-def _scenario(text: str, path: Path) -> "Scenario":
-    from doetune.formats.tuners.irace_scenario import read_irace_scenario
-    from doetune.formats.tuners.paramils_scenario import read_paramils_scenario
-
+def _scenario(text: str, path: Path) -> Scenario:
     irace = syntax_of(text) == "irace scenario"
     return (read_irace_scenario if irace else read_paramils_scenario)(text, path)

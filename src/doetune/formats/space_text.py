@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import wrap
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from doetune.errors import SpecError, located, suggest
 from doetune.formats.irace_text import irace_text
@@ -15,7 +15,7 @@ from doetune.space import Choice, Space
 from doetune.space.narrowing import altered, narrowed
 from doetune.text import printable, some
 
-Format: TypeAlias = Literal["study", "irace", "pcs"]
+type Format = Literal["study", "irace", "pcs"]
 
 _WRITERS = {"study": study_text, "irace": irace_text, "pcs": pcs_text}
 _SUFFIXES: dict[str, Format] = {".toml": "study", ".txt": "irace", ".irace": "irace", ".pcs": "pcs"}

@@ -27,6 +27,7 @@ from doetune.space import Choice, Int, Parameter, Real, Space
 from doetune.strategies import build_strategy
 from doetune.strategies.base import Strategy
 from doetune.study.answers import Optima
+lazy from doetune.formats.best_known import read_best_known
 
 MISSING = "Name a study file; `doetune init` writes one."
 _FOR_COMMANDS = {"exit_codes", "success", "params_line", "folder", "retries", "protocol", "cutoff"}
@@ -141,8 +142,6 @@ def _strategy(table: StudyTable) -> Strategy:
 def _known(file: str | None, key: str, folder: str) -> dict[str, float] | None:
     if file is None:
         return None
-    from doetune.formats.best_known import read_best_known
-
     with located(key):
         return read_best_known(Path(folder, file))
 

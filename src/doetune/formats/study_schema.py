@@ -1,6 +1,7 @@
 """The keys of a study file and their types. What the values mean is checked where they are used."""
 
-from typing import Any, Literal, get_args
+import re
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -156,9 +157,7 @@ def _explain(path: tuple[str, ...], faults: list[Any]) -> str:
         examples = {"type": 'type = "real", "int" or "choice"'}
         return f"This is missing. Add {examples.get(key, 'a table [parameters.NAME]')}."
     if fault["type"] == "literal_error":
-        annotation = table.model_fields[key].annotation
-        words = [each for part in get_args(annotation) for each in get_args(part) or [part]]
-        known = [word for word in words if isinstance(word, str)]
+        known = re.findall(r"'(\w+)'", fault["ctx"]["expected"])
         return f"{found} is unknown. {suggest(fault['input'], known)}"
     alike = [each for each in faults if len(each["loc"]) == len(fault["loc"])]
     wanted = dict.fromkeys(_WANTED.get(each["type"], each["msg"]) for each in alike)

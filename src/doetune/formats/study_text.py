@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import tomlkit
 from tomlkit.items import Table
@@ -15,7 +15,7 @@ from doetune.execution.command import PLACEHOLDER, placeholders
 from doetune.space import Choice, Int, Parameter, Real, Space
 from doetune.text import spell
 
-Flags: TypeAlias = Mapping[str, str | Mapping[str, str]]
+type Flags = Mapping[str, str | Mapping[str, str]]
 
 _KEYS = ("type", "range", "values", "limits", "log", "digits", "ordered", "default", "when")
 # tomlkit can neither rename a key in its place, nor drop a table and keep the comments below it.

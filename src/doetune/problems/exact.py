@@ -8,7 +8,6 @@ is one tour. That tour is optimal once no edge left out could be part of a short
 import math
 import time
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import highspy
 import numpy as np
@@ -19,8 +18,8 @@ from scipy.sparse.csgraph import connected_components, depth_first_order
 from doetune.errors import DoetuneError
 from doetune.problems.tsp import Floats
 
-Ints: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
+type Ints = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
 
 NEIGHBOURS = 8
 TOLERANCE = 1e-6
@@ -77,7 +76,7 @@ class _Program:
         for city in range(self.size):
             self._constrain(2, 2, (a == city) | (b == city))
         for inside in self.subtours:
-            self._constrain(-math.inf, inside.sum() - 1, inside[a] & inside[b])
+            self._constrain(-math.inf, int(inside.sum()) - 1, inside[a] & inside[b])
 
     def _constrain(self, low: float, high: float, members: Mask) -> None:
         columns = np.flatnonzero(members).astype(np.int32)
@@ -119,7 +118,7 @@ class _Program:
             # Either side of a cut gives the same constraint, the smaller with fewer terms.
             inside = side[labels] ^ (2 * side[labels].sum() > self.size)
             self.subtours.append(inside)
-            self._constrain(-math.inf, inside.sum() - 1, inside[a] & inside[b])
+            self._constrain(-math.inf, int(inside.sum()) - 1, inside[a] & inside[b])
         return len(self.subtours) > known
 
     def prices(self) -> tuple[float, Floats]:

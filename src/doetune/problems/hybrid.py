@@ -7,7 +7,7 @@ All three read one table: ``load[i, a]``, the cost of facility i's flows if it s
 and nothing else moved. With it a swap is priced in constant time, and made in quadratic time.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from doetune.problems.qap import Ints, Qap
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Indices: TypeAlias = NDArray[np.uint64]
+type Floats = NDArray[np.floating[Any]]
+type Indices = NDArray[np.uint64]
 
 # An iteration looks at every swap once. A run has EFFORT / size**2 of them, within these bounds.
 EFFORT = 1_250_000

@@ -4,15 +4,13 @@ The paper only outlines its heuristic, so this is a reconstruction: a nearest-ne
 over neighbour lists, and random kicks.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from doetune.problems.tsp import Tsp
 
-Ints: TypeAlias = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 
 NEIGHBOURS = 8
 LONGEST_SEGMENT = 50

@@ -1,12 +1,12 @@
 """Quadratic assignment instances: their costs, and a generator."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints: TypeAlias = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ set while it has more pheromone than at first, and the city that it leads to.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import njit
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from doetune.problems.lanes import LANES, PAGE, aligned, highest
 
-Ints: TypeAlias = NDArray[np.int64]
-Words: TypeAlias = NDArray[np.int32]
+type Ints = NDArray[np.int64]
+type Words = NDArray[np.int32]
 
 # A choice reads its noise from a random place in a pool, which is renewed bit by bit.
 POOL = 4096
@@ -30,21 +30,19 @@ NO_EDGE = -(2**31)
 # pheromone or city. `up` and `down` are the places of its keys, from the lower city and to it.
 _EDGE = np.dtype([("extra", "f4"), ("plain", "i4"), ("up", "u4"), ("down", "u4")])
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
 # Without Numba's runtime nothing can be allocated, but no call counts references to its arrays.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def outer(function: _Function) -> _Function:
+def outer[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function for Python to call. Numba renews its cache only when its file changes."""
-    return cast(_Function, njit(cache=True, **_OPTIONS)(function))
+    return cast(Function, njit(cache=True, **_OPTIONS)(function))
 
 
-def inner(function: _Function) -> _Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function into its callers, which must be compiled themselves."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(_Function, njit(**options)(function))
+    return cast(Function, njit(**options)(function))
 
 
 class Trails(NamedTuple):

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from doetune.errors import SpecError
 from doetune.goals import Goal, Target
-from doetune.report.document import Part, Pictures, Section, Table, as_text, write_page
+from doetune.report.document import Document, Part, Pictures, Section, Table, as_text
 from doetune.space import Choice
 from doetune.space.coding import code_configs
 from doetune.surfaces.regression.cautions import cautions
 from doetune.surfaces.regression.optimum import Optimum
 from doetune.surfaces.regression.surface import Fit
 from doetune.text import counted, number, p_value, some, spell
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from doetune.report import methods, provenance
+lazy from doetune.report import surface_figures as figures
 
 HEADINGS = {
     "lack_of_fit_p": "lack of fit p",
@@ -44,7 +44,7 @@ def _cell(column: str, value: Any) -> str:
 def tabulate(frame: pd.DataFrame, caption: str = "") -> Table:
     header = [str(frame.index.name or ""), *(HEADINGS.get(n, str(n)) for n in frame.columns)]
     rows = [
-        [str(name), *map(_cell, header[1:], values)]
+        [str(name), *map(_cell, header[1:], values, strict=False)]
         for name, *values in frame.itertuples(name=None)
     ]
     return Table([header, *rows], caption)
@@ -138,9 +138,13 @@ def _strongest(fit: Fit) -> list[str]:
     return sorted(sizes, key=lambda name: -sizes[name])
 
 
-def _pictures(fit: Fit, optimum: Optimum | None) -> Iterator[Pictures]:
-    from doetune.report import surface_figures as figures
+def what_matters(fit: Fit) -> str:
+    if not fit.factors:
+        return f"No factor was shown to move {fit.response}."
+    return f"{fit.response} is modelled in {some(_strongest(fit))}, the strongest first."
 
+
+def _pictures(fit: Fit, optimum: Optimum | None) -> Iterator[Pictures]:
     if figures.standardised(fit)[0]:
         judge = "Lenth's method" if fit.lenth and fit.unreplicated else "the residual"
         yield Pictures(lambda: [fit.plot("pareto")], f"The largest effects, judged by {judge}.")
@@ -162,7 +166,7 @@ def _pictures(fit: Fit, optimum: Optimum | None) -> Iterator[Pictures]:
     ]
     if planes := list(combinations(numeric[:3], 2))[:2]:
 
-        def contours() -> list["Figure"]:
+        def contours() -> list[Figure]:
             return [figures.contour(fit, first, second, at) for first, second in planes]
 
         where = "at the best settings, which are starred" if optimum else "mid-range"
@@ -221,19 +225,23 @@ def page_sections(fit: Fit, optimum: Optimum | None) -> list[Section]:
     if fit.box_cox:
         caption = "Box-Cox likelihood with its 95% interval. The dashed power is the one used."
         parts.append(Pictures(lambda: [fit.plot("box-cox")], caption))
-    parts.append(tabulate(fit.anova, "Tests by term (Type III):"))
+    parts.append(replace(tabulate(fit.anova, "Tests by term (Type III)"), folded=True))
     natural = fit.natural_coefficients[["estimate", "se"]]
-    parts.append(tabulate(natural, "Coefficients in natural units:"))
+    parts.append(replace(tabulate(natural, "Coefficients in natural units"), folded=True))
     details = Section(f"{fit.response}: checks and details", parts, detail=True)
     return [fit_section(fit, optimum, list(_pictures(fit, optimum))), details]
 
 
-def analysis_text(fits: Sequence[Fit], optimum: Optimum | None = None) -> str:
-    sections = [fit_section(fit, optimum) for fit in fits]
-    return as_text([*sections, optimum_section(optimum)] if optimum else sections)
+def analysis_text(fits: Sequence[Fit], optimum: Optimum) -> str:
+    return as_text([*(fit_section(fit, optimum) for fit in fits), optimum_section(optimum)])
 
 
-def write_analysis(fits: Sequence[Fit], optimum: Optimum | None, path: Path) -> Path:
-    sections = [optimum_section(optimum)] if optimum else []
+def analysis_document(fits: Sequence[Fit], optimum: Optimum | None) -> Document:
+    opening = optimum_section(optimum) if optimum else Section("What matters", [])
+    sections = [replace(opening, parts=[*opening.parts, "\n".join(map(what_matters, fits))])]
     sections += [section for fit in fits for section in page_sections(fit, optimum)]
-    return write_page(path, "layout.html", title="Analysis of an experiment", sections=sections)
+    factors = provenance.space_part(fits[0].space, {}, "The factors")
+    closing = methods.of_analysis(fits, len(optimum.goals) if optimum else 0)
+    return Document(
+        "Analysis of an experiment", [*sections, replace(closing, parts=[*closing.parts, factors])]
+    )

@@ -1,15 +1,14 @@
 """What a tuning study with goals on several responses says of each, and of their trade-off."""
 
 import math
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from doetune.report.analysis import goal_text
 from doetune.report.document import Part, Pictures, Section, Table
 from doetune.study.result import Result
 from doetune.text import number
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from doetune.report.model_figures import tradeoff
 
 
 def _cell(value: float, digits: int = 4) -> str:
@@ -27,9 +26,7 @@ def balance_sections(result: Result) -> list[Section]:
         rows.append([label, goal_text(result.goals[str(name)]), *means, change])
     caption = "Means, as predicted for the best settings and as measured in fresh runs:"
 
-    def draw() -> list["Figure"]:
-        from doetune.report.model_figures import tradeoff
-
+    def draw() -> list[Figure]:
         return [tradeoff(result.tradeoff(), result.responses["predicted"])]
 
     legend = (

@@ -3,30 +3,44 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING, Any, TypeAlias
 
-import doetune
+lazy from matplotlib.figure import Figure
+
 from doetune.errors import SpecError
 from doetune.text import printable
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 REPORT_NAME = "report.html"
+PHONE_LETTERS = 46
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first row is the header. A column with nothing below its header is not shown."""
+    """The first row is the header. A column with nothing below its header is not shown.
+
+    On a page, a `folded` one opens at a click on its caption, and the cells of `prose` may wrap.
+    """
 
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    folded: bool = False
+    prose: bool = False
 
-    @property
+    @cached_property
     def columns(self) -> list[tuple[str, ...]]:
         return [column for column in zip(*self.rows, strict=True) if any(column[1:])]
+
+    @property
+    def heads(self) -> list[str]:
+        return [column[0] for column in self.columns]
+
+    @property
+    def wide(self) -> bool:
+        """Whether a phone must show each row as a paragraph. Only a header's words may wrap."""
+        widths = (max(map(len, [*own[0].split(), *own[1:]])) + 1 for own in self.columns)
+        return sum(widths) > PHONE_LETTERS
 
     def __str__(self) -> str:
         padded = [[cell.ljust(max(map(len, own))) for cell in own] for own in self.columns]
@@ -38,15 +52,42 @@ class Table:
 class Pictures:
     """Figures side by side. They are drawn only for the page."""
 
-    draw: Callable[[], Iterable["Figure"]]
+    draw: Callable[[], Iterable[Figure]]
     caption: str
 
 
-class Verbatim(str):
-    """A text whose spaces and lines are kept."""
+@dataclass(frozen=True)
+class Verbatim:
+    """A text whose spaces and lines are kept. On a page it may be `folded` under a caption."""
+
+    text: str
+    folded: str = ""
+
+    def __str__(self) -> str:
+        return self.text
 
 
-Part: TypeAlias = str | Table | Pictures
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+    def __str__(self) -> str:
+        return "\n".join(f"- {item}" for item in self.items)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The sentence that a reader must not miss, and the figures behind it."""
+
+    sentence: str
+    evidence: Sequence[str]
+    good: bool
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.sentence, *self.evidence])
+
+
+type Part = str | Verbatim | Bullets | Verdict | Table | Pictures
 
 
 @dataclass(frozen=True)
@@ -58,39 +99,20 @@ class Section:
     detail: bool = False
 
 
+@dataclass(frozen=True)
+class Document:
+    title: str
+    sections: Sequence[Section]
+
+
 def as_text(sections: Iterable[Section]) -> str:
     texts = []
     for section in sections:
         own = [str(part) for part in section.parts if part and not isinstance(part, Pictures)]
         if own and not section.detail:
-            texts += [f"{section.title}\n{'-' * min(len(section.title), 60)}\n{own[0]}", *own[1:]]
+            heading = f"{section.title}\n{'-' * min(len(section.title), 60)}\n"
+            texts += [heading * bool(section.title) + own[0], *own[1:]]
     return printable("\n\n".join(texts))
-
-
-def write_page(path: Path, template: str, **values: Any) -> Path:
-    """Write one HTML file, with no script and nothing to fetch, to `path` or into that folder."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    from doetune.report.drawing import svg
-
-    templates = Environment(
-        loader=PackageLoader("doetune.report", "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    templates.filters["svg"] = svg
-    templates.tests["table"] = lambda part: isinstance(part, Table)
-    templates.tests["verbatim"] = lambda part: isinstance(part, Verbatim)
-    templates.globals |= {"version": doetune.__version__, "zip": zip}
-    page = printable(templates.get_template(template).render(**values))
-    path = path / REPORT_NAME if os.path.isdir(path) else path
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise SpecError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
-    return path
 
 
 def check_replaceable(path: Path, remedy: str) -> Path:

@@ -2,12 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from scipy.special import stdtrit
 
-from doetune.report.drawing import AMBER, BLUE, GREY, MOST_BARS, RED, WIDTH, label, new_axes, styled
+from doetune.report.drawing import (
+    AMBER,
+    BLUE,
+    GREY,
+    MOST_BARS,
+    PANEL_WIDTH,
+    RED,
+    WIDTH,
+    label,
+    new_axes,
+    styled,
+)
 from doetune.runs import Value
 from doetune.space import Choice
 from doetune.space.parameters import Floats
@@ -27,10 +40,11 @@ def _ranks(costs: Floats, instances: Ints) -> Floats:
     return ranks
 
 
-def value_ticks(axes: Axes, spots: Floats, values: Sequence[Value]) -> None:
+def value_ticks(axis: Axis, spots: Floats, values: Sequence[Value]) -> None:
     labels = [number(v, 3) if isinstance(v, float) else label(spell(v), 12) for v in values]
-    slanted = len(labels) * max(map(len, labels)) > 24
-    axes.set_xticks(spots, labels, rotation=40 * slanted, ha="right" if slanted else "center")
+    crowded = isinstance(axis, XAxis) and len(labels) * max(map(len, labels)) > 24
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if crowded else {}
+    axis.set_ticks(spots, labels, **slant)
 
 
 @styled
@@ -43,9 +57,7 @@ def importance(result: Result) -> Figure:
         range(len(names)), shares, color=[BLUE if effects[n].p < ALPHA else GREY for n in names]
     )
     axes.set_yticks(range(len(names)), map(label, names))
-    axes.set(
-        xlim=(0, max(*shares, 10) * 1.05), xlabel="share of the variation within instances (%)"
-    )
+    axes.set(xlim=(0, max(*shares, 10) * 1.05), xlabel="share of the variation (%)")
     axes.invert_yaxis()
     return figure
 
@@ -60,8 +72,10 @@ def main_effect(result: Result, name: str) -> Figure:
     stepped = isinstance(parameter, Choice) or parameter.count <= 5
     parts = renumber(unit if stepped else np.minimum(unit * 5, 4).astype(np.intp))  # type: ignore[arg-type]
     places, means = group_means(unit, parts), group_means(ranks, parts)
-    errors = np.sqrt(((ranks - means[parts]) ** 2).mean() / np.bincount(parts))
-    figure, axes = new_axes(WIDTH / 2, 2.3)
+    freedom = max(len(ranks) - len(means), 1)
+    variance = ((ranks - means[parts]) ** 2).sum() / freedom
+    errors = stdtrit(freedom, 0.975) * np.sqrt(variance / np.bincount(parts))
+    figure, axes = new_axes(PANEL_WIDTH, 2.3)
     if isinstance(parameter, Choice):
         shown = np.sort(np.argsort(means)[:MOST_LEVELS])
         means, errors, ticks = means[shown], errors[shown], places[shown]
@@ -72,7 +86,7 @@ def main_effect(result: Result, name: str) -> Figure:
         spots = parameter.encode([parameter.value(tick) for tick in ticks])
         axes.set_xlim(-0.08, 1.08)
     values = [parameter.value(tick) for tick in ticks]
-    value_ticks(axes, spots, values)
+    value_ticks(axes.xaxis, spots, values)
     joined = not isinstance(parameter, Choice) or parameter.ordered
     axes.errorbar(places, means, errors, fmt="o-" if joined else "o", color=BLUE, capsize=3)
     ranked = f"rank in {label(response, 14)}" if result.objective.goals else "rank (0 is best)"
@@ -90,11 +104,13 @@ def gains(result: Result, response: str) -> Figure:
     named = len(order) <= MOST_BARS
     figure, axes = new_axes(WIDTH, 0.7 + 0.24 * min(len(order), MOST_BARS))
     axes.barh(range(len(order)), each[order], color=np.where(each[order] >= 0, BLUE, RED).tolist())
-    labels = [label(known[at].name) for at in names[order]] if named else []
+    paths = [str(known[at].name) for at in names[order]]
+    files = [path.rpartition("/")[2] for path in paths]
+    labels = list(map(label, files if len(set(files)) == len(set(paths)) else paths)) * named
     axes.set_yticks(range(len(labels)), labels)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.locator_params(axis="x", nbins=5)
-    axes.set(xlabel=f"gain in {label(result.objective.parts[response].label)} over the default")
+    axes.set(xlabel=f"gain in {label(result.objective.parts[response].label)}")
     axes.set(ylabel="" if named else f"{len(order)} instances")
     axes.invert_yaxis()
     return figure
@@ -117,8 +133,8 @@ def progress(result: Result) -> Figure:
         trend = [(numbers[rows].mean(), np.median(ranks[rows])) for rows in windows]
         axes.plot(*zip(*trend, strict=True), color="black", linewidth=1.2, label="median")
     own = f"rank in {label(result.objective.response)}" if result.objective.goals else ""
-    axes.set(xlabel="run", ylabel=own or "rank on its instance (0 is best)", ylim=(-2, 102))
+    axes.set(xlabel="run", ylabel=own or "rank (0 is best)", ylim=(-2, 102))
     figure.legend(
-        loc="outside upper center", ncols=5, frameon=False, columnspacing=0.8, handletextpad=0.2
+        loc="outside upper center", ncols=3, frameon=False, columnspacing=0.8, handletextpad=0.2
     )
     return figure

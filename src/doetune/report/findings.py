@@ -131,6 +131,22 @@ def parameter_rows(result: Result) -> list[ParameterRow]:
     return rows
 
 
+def what_matters(result: Result) -> str:
+    tested = {name: own for name, own in result.ranking.items() if not math.isnan(own.p)}
+    if not tested:
+        return "The screening runs are too few, or too alike, to test any parameter."
+    active = [f"{name} ({own.importance:.0%})" for name, own in tested.items() if own.p < ALPHA]
+    if not active:
+        return "No parameter was shown to matter."
+    rest = f" No effect was shown for the other {len(tested) - len(active)}."
+    shared = sum(own.importance for own in tested.values()) > 1
+    return (
+        f"What matters, with its share of the variation: {some(active, 6)}."
+        + " An interaction counts for both its parameters." * shared
+        + rest * (len(tested) > len(active))
+    )
+
+
 def failure_counts(result: StoredStudy) -> str:
     """How many runs failed and how, or nothing if none did."""
     counts = Counter(run.outcome.status for run in result.made if run.outcome and run.failed)

@@ -1,23 +1,20 @@
 """What a model study says, for the terminal and the page alike."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from doetune.errors import DoetuneWarning, SpecError
-from doetune.report import analysis, findings
-from doetune.report.document import Part, Pictures, Section, Table, Verbatim, as_text, write_page
-from doetune.report.text import NO_ANSWER
+lazy from matplotlib.figure import Figure
+
+from doetune.errors import SpecError
+from doetune.report import analysis, findings, methods, next_steps, provenance
+from doetune.report.document import Bullets, Document, Part, Pictures, Section, Table, Verbatim
 from doetune.runs import Config
 from doetune.study.modelling.advice import Recommendation
 from doetune.study.modelling.model import FAILURES, Model
-from doetune.study.wording import describe_run, settings_text
+from doetune.study.wording import settings_text
 from doetune.text import counted, duration, number, some, spell
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from doetune.report.model_figures import confirmation, tradeoff
 
 VERDICTS = {True: "confirmed", False: "FAILED", None: "not confirmed"}
 
@@ -74,9 +71,7 @@ def _confirmation(model: Model) -> Section:
         trend += ", extremes match" * (row["extremes"] and bool(trend))
         rows.append([name, kind, str(row["runs"]), *shares, trend, VERDICTS[row["confirmed"]]])
 
-        def draw(name: str = name, kind: str = kind) -> list["Figure"]:
-            from doetune.report.model_figures import confirmation
-
+        def draw(name: str = name, kind: str = kind) -> list[Figure]:
             runs = model.confirmation_runs
             return [
                 confirmation(runs[(runs["response"] == name) & (runs["instances"] == kind)], name)
@@ -99,9 +94,7 @@ def _robustness(model: Model) -> Iterator[Section]:
         )
     if len(pair := [name for name in model.goals if name != FAILURES][:2]) == 2:
 
-        def draw() -> list["Figure"]:
-            from doetune.report.model_figures import tradeoff
-
+        def draw() -> list[Figure]:
             return [tradeoff(model.tradeoff(*pair), model.overall.responses["fit"])]
 
         caption = (
@@ -125,8 +118,10 @@ def _opening(model: Model) -> list[Section]:
         notes.append(f"{failures} Predictions are for the runs that succeed.")
     pasted = settings_text(setup, model.overall.settings)
     overall = recommendation_section(model.overall, "Overall settings", pasted)
+    matters = [analysis.what_matters(fit) for fit in model.fits.values()]
     return [
-        overall,
+        replace(overall, parts=[*overall.parts, "\n".join(matters)]),
+        Section("What to do next", [Bullets(next_steps.after_modelling(model))]),
         _grid(model),
         _confirmation(model),
         *_robustness(model),
@@ -134,23 +129,18 @@ def _opening(model: Model) -> list[Section]:
     ]
 
 
-def model_text(model: Model) -> str:
-    if not any(run.ok and run.call.phase != "validation" for run in model.made):
-        return f"{NO_ANSWER} {findings.failure_counts(model)}".strip()
-    with warnings.catch_warnings(action="ignore", category=DoetuneWarning):
-        models = [analysis.brief_section(fit) for fit in model.fits.values()]
-        return as_text([*_opening(model), *models])
+def brief_sections(model: Model) -> list[Section]:
+    return [*_opening(model), *(analysis.brief_section(fit) for fit in model.fits.values())]
 
 
-def write_model_report(model: Model, path: Path) -> Path:
-    with warnings.catch_warnings(action="ignore", category=DoetuneWarning):
-        sections = _opening(model)
-        sections.append(Section("Design", [Verbatim(model.record.state.trace.get("design", ""))]))
-        if failed := [run for run in model.made if run.failed]:
-            sections.append(
-                Section("A failed run", [Verbatim(describe_run(model.record.setup, failed[0]))])
-            )
-        sections += [
-            own for fit in model.fits.values() for own in analysis.page_sections(fit, None)
-        ]
-        return write_page(path, "layout.html", title="Model report", sections=sections)
+def model_document(model: Model) -> Document:
+    design = Verbatim(model.record.state.trace.get("design", ""))
+    sections = [
+        *_opening(model),
+        *(own for fit in model.fits.values() for own in analysis.page_sections(fit, None)),
+        Section("Design", [design]),
+        provenance.failure_section(model),
+        provenance.repeat_section(model),
+        methods.of_modelling(model),
+    ]
+    return Document("Model report", sections)

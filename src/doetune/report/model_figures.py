@@ -1,7 +1,5 @@
 """Figures of a model study: confirmation, the overlay and the trade-off."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -11,15 +9,13 @@ from matplotlib.patches import Patch
 
 from doetune.report.drawing import AMBER, BLUE, GREY, RED, WIDTH, label, new_axes, styled
 from doetune.text import number
-
-if TYPE_CHECKING:
-    from doetune.study.modelling.overlay import Overlay
+lazy from doetune.study.modelling.overlay import Overlay
 
 MOST_SETTINGS = 60
 PALE, DEEP = "#d5e6f5", "#7fb2dd"
 
 
-def _scale(values: "pd.Series[float]") -> str:
+def _scale(values: pd.Series[float]) -> str:
     return "log" if values.min() > 0 and values.max() > 30 * values.min() else "linear"
 
 
@@ -44,7 +40,7 @@ def confirmation(runs: pd.DataFrame, response: str) -> Figure:
 
 
 @styled
-def overlay(found: "Overlay") -> Figure:
+def overlay(found: Overlay) -> Figure:
     table, (across, up) = found.table, found.axes
     side = round(len(table) ** 0.5)
 
@@ -88,12 +84,12 @@ def overlay(found: "Overlay") -> Figure:
             axis.set_minor_formatter("")
     if found.caution:
         axes.set_title("A model failed confirmation", color=RED, fontsize=10)
-    figure.legend(handles=keys, loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    figure.legend(handles=keys, loc="outside upper center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 
 @styled
-def tradeoff(front: pd.DataFrame, chosen: "pd.Series[float]") -> Figure:
+def tradeoff(front: pd.DataFrame, chosen: pd.Series[float]) -> Figure:
     """`front` ends with its two responses; `chosen` holds them at the recommended settings."""
     figure, axes = new_axes(WIDTH, 3)
     first, second = front.iloc[:, -2], front.iloc[:, -1]

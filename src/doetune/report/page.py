@@ -1,60 +1,41 @@
-"""The HTML report of a tuning study."""
+"""A document as one HTML file, with no script and nothing to fetch."""
 
-import math
-from collections import defaultdict
+import os
+import warnings
 from pathlib import Path
 from typing import Any
 
-from doetune.report import figures, findings
-from doetune.report.balance import balance_sections
-from doetune.report.changes import change_sections
-from doetune.report.document import write_page
-from doetune.report.phases import phase_sections
-from doetune.runs import Run
-from doetune.study.result import ALPHA, Result
-from doetune.study.wording import describe_run, settings_text
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-MOST_EFFECT_PLOTS = 6
-MOST_FAILURE_KINDS = 10
+import doetune
+from doetune.errors import DoetuneWarning, SpecError
+from doetune.report.document import REPORT_NAME, Document
+from doetune.text import printable
+lazy from doetune.report import drawing
 
 
-def _failures(result: Result) -> list[dict[str, Any]]:
-    """One example of each of the commonest ways to fail."""
-    kinds: dict[tuple[str, str], list[Run]] = defaultdict(list)
-    for run in result.made:
-        if run.outcome and run.failed:
-            wording = "".join(sign for sign in run.outcome.message if not sign.isdigit())
-            kinds[run.outcome.status, wording[:60]].append(run)
-    commonest = sorted(kinds.items(), key=lambda each: -len(each[1]))[:MOST_FAILURE_KINDS]
-    return [
-        {"status": status, "count": len(runs), "text": describe_run(result.record.setup, runs[0])}
-        for (status, _), runs in commonest
-    ]
-
-
-def write_report(result: Result, path: Path) -> Path:
-    setup, gain = result.record.setup, result.gain
-    tested = [name for name, effect in result.ranking.items() if not math.isnan(effect.p)]
-    active = [name for name in tested if result.ranking[name].p < ALPHA][:MOST_EFFECT_PLOTS]
-    compared = gain and gain.pairs and result.best != result.space.default
-    return write_page(
-        path,
-        "tuning.html",
-        title="Tuning report",
-        setup=setup,
-        sections=[*change_sections(result), *balance_sections(result), *phase_sections(result)],
-        overview=findings.overview(result),
-        settings=settings_text(setup, result.best),
-        verdict=findings.verdict(result),
-        significant=bool(gain and gain.significant),
-        evidence=findings.evidence(result),
-        notes=findings.notes(result),
-        rows=findings.parameter_rows(result),
-        screened=len(next(iter(result.screening.values()))),
-        importance=figures.importance(result) if tested else None,
-        main_effects=[figures.main_effect(result, name) for name in active],
-        gains=[figures.gains(result, name) for name in result.pairs if compared],
-        progress=figures.progress(result),
-        failure_counts=findings.failure_counts(result),
-        failures=_failures(result),
+def render(template: str, **values: Any) -> str:
+    templates = Environment(
+        loader=PackageLoader("doetune.report", "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    templates.filters["svg"] = lambda figure: drawing.svg(figure)
+    templates.filters["kind"] = lambda part: type(part).__name__
+    templates.globals |= {"version": doetune.__version__, "zip": zip}
+    with warnings.catch_warnings(action="ignore", category=DoetuneWarning):
+        return printable(templates.get_template(template).render(**values))
+
+
+def write_report(document: Document, path: Path) -> Path:
+    """Write it to `path`, or into that folder."""
+    page = render("page.html", title=document.title, sections=document.sections)
+    path = path / REPORT_NAME if os.path.isdir(path) else path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise SpecError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+    return path

@@ -1,14 +1,15 @@
 """What the phases of the first paper's method found, from the trace that they left."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from doetune.report.document import Part, Pictures, Section, Table
 from doetune.space import Choice, Space
 from doetune.study.result import Result
 from doetune.text import counted, number, p_value, some, spell
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from doetune.report.drawing import pareto
+lazy from doetune.report.phase_figures import descent, ranges
 
 STOPS = {
     "curvature": "the curvature test was significant",
@@ -48,9 +49,7 @@ def _screening(space: Space, found: dict[str, Any]) -> Section:
     if not any(own["p"] < found["alpha"] for own in found["effects"].values()):
         parts.append("No parameter was significant, so the whole space was handed on.")
 
-    def draw() -> list["Figure"]:
-        from doetune.report.drawing import pareto
-
+    def draw() -> list[Figure]:
         return [pareto(found["pareto"], found["limit"], "standardised effect |t|", found["alpha"])]
 
     if "pareto" in found:
@@ -76,9 +75,7 @@ def _exploration(result: Result, rounds: list[dict[str, Any]]) -> Section:
     if "stop" in rounds[-1]:
         parts.append(f"Exploration stopped because {STOPS[rounds[-1]['stop']]}.")
 
-    def draw() -> list["Figure"]:
-        from doetune.report.phase_figures import descent
-
+    def draw() -> list[Figure]:
         return [
             descent(result, at + 1, own["path"]) for at, own in enumerate(rounds) if "path" in own
         ]
@@ -102,9 +99,7 @@ def phase_sections(result: Result) -> list[Section]:
         steps |= {"final": trace["ranges"]}
         rows = [[name, _range(space, name, ends)] for name, ends in trace["ranges"].items()]
 
-        def draw() -> list["Figure"]:
-            from doetune.report.phase_figures import ranges
-
+        def draw() -> list[Figure]:
             return [ranges(result, name, steps) for name in list(result.ranking)[:12]]
 
         caption = "Each parameter's range from phase to phase. The dashed line is the answer."

@@ -1,7 +1,7 @@
 """Figures of a fitted surface: its effects, and slices through it in natural units."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,15 +10,27 @@ from scipy.special import ndtri, stdtrit
 
 from doetune.errors import SpecError, suggest
 from doetune.report import diagnostic_figures
-from doetune.report.drawing import AMBER, BLUE, GREY, RED, WIDTH, label, new_axes, pareto, styled
-from doetune.space import Choice
+from doetune.report.drawing import (
+    AMBER,
+    BLUE,
+    GREY,
+    PANEL_WIDTH,
+    RED,
+    WIDTH,
+    label,
+    new_axes,
+    pareto,
+    styled,
+)
+from doetune.space import Choice, Int
 from doetune.space.coding import choice_levels, uncode
 from doetune.space.parameters import Floats
 from doetune.surfaces.regression.surface import Fit, PlotKind
+from doetune.text import number
 
-PANEL = (WIDTH / 2, 2.6)
+PANEL = (PANEL_WIDTH, 2.6)
 MOST_LEVELS = 8
-KINDS = get_args(PlotKind)
+KINDS = get_args(PlotKind.__value__)
 
 
 def plot(fit: Fit, kind: str, *factors: str) -> Figure:
@@ -126,8 +138,9 @@ def mark_axis(fit: Fit, axes: Axes, name: str, coded: Floats, vertical: bool = F
         return places
     if parameter.log:
         (axes.set_yscale if vertical else axes.set_xscale)("log")
-        ticks = np.linspace(coded[0], coded[-1], 3)
-        axis.set_ticks(uncode(parameter, ticks), _words(fit, name, ticks))
+        ticks = uncode(parameter, np.linspace(coded[0], coded[-1], 3))
+        ticks = ticks.round() if isinstance(parameter, Int) else ticks
+        axis.set_ticks(ticks, [number(each, 3) for each in ticks])
         axis.set_ticks([], minor=True)
     else:
         axes.locator_params(axis="y" if vertical else "x", nbins=4)
@@ -141,9 +154,9 @@ def _finite(values: Floats) -> Floats:
 @styled
 def main_effects(fit: Fit, names: Sequence[str]) -> Figure:
     """The prediction along each factor with its 95% confidence interval, the others mid-range."""
-    across = min(len(names), 3)
+    across = min(len(names), 2)
     down = -(-len(names) // across)
-    figure = Figure(figsize=(WIDTH if across > 1 else WIDTH / 2, 0.3 + 1.9 * down))
+    figure = Figure(figsize=(WIDTH if across > 1 else PANEL_WIDTH, 0.3 + 1.9 * down))
     panels = figure.subplots(down, across, sharey=True, squeeze=False)
     for axes, name in zip(panels.flat, names, strict=False):
         coded = _grid(fit, name, 40)
@@ -174,7 +187,9 @@ def interaction(fit: Fit, first: str, second: str) -> Figure:
         rows = _rows(fit, None, {first: coded, second: np.full(len(coded), value)})
         axes.plot(places, _finite(fit.median(rows)), style, color=colour, label=f" {word}")
     axes.set(ylabel=label(fit.response))
-    axes.legend(title=label(second, 16), frameon=False, fontsize=8, title_fontsize=8)
+    crowded = sum(map(len, _words(fit, second, others))) > 18
+    key: dict[str, Any] = {"title": label(second), "ncols": 2 if crowded else 4, "frameon": False}
+    figure.legend(loc="outside upper center", fontsize=8, title_fontsize=8, handlelength=1, **key)
     return figure
 
 

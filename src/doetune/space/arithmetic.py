@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from doetune.space.conditions import UNARY, power, significant
 
 # A parameter's name, a number, or an operator or function with its operands.
-Expression: TypeAlias = "str | int | float | tuple[str, tuple[Expression, ...]]"
-Span: TypeAlias = tuple[float, float]
+type Expression = "str | int | float | tuple[str, tuple[Expression, ...]]"
+type Span = tuple[float, float]
 
 _FUNCTIONS = (*UNARY, "min", "max")
 _OPERATIONS: dict[str, Any] = {

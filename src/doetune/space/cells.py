@@ -48,7 +48,7 @@ def find_column(headers: Iterable[Any], name: str) -> int | None:
     return found[0] if found else None
 
 
-def column_of(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
+def column_of(table: pd.DataFrame, name: str) -> pd.Series[Any]:
     if (at := find_column(table.columns, name)) is None:
         raise SpecError(f"There is no column {name!r}. {suggest(name, table.columns)}")
     return table.iloc[:, at]
@@ -64,7 +64,7 @@ def one_row(values: Mapping[str, Any], what: str) -> pd.DataFrame:
 
 
 def fault(
-    column: "pd.Series[Any]", row: int | np.integer[Any], why: str, remedy: str = ""
+    column: pd.Series[Any], row: int | np.integer[Any], why: str, remedy: str = ""
 ) -> SpecError:
     """`remedy` is one that only a table allows."""
     place, name = column.index[int(row)], str(column.name)
@@ -73,7 +73,7 @@ def fault(
     return SpecError(f"Row {place}, column {name!r}: {why} {remedy}".strip())
 
 
-def numbers(column: "pd.Series[Any]") -> Floats:
+def numbers(column: pd.Series[Any]) -> Floats:
     """The column's finite numbers, with NaN for cells without a value."""
     if column.dtype.kind in "iufb":
         values = column.to_numpy(dtype=float, na_value=np.nan)
@@ -82,7 +82,7 @@ def numbers(column: "pd.Series[Any]") -> Floats:
         for row, cell in enumerate(column):
             try:
                 values[row] = np.nan if is_missing(cell) else float(cell)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 why = f"{str(cell)[:60]!r} is not a number."
                 raise fault(column, row, why, "Correct it, or empty the cell.") from None
     if (huge := np.flatnonzero(np.abs(values) > MAX_RESPONSE)).size:
@@ -102,7 +102,7 @@ def _spelling(value: Any) -> Any:
         return text
 
 
-def _choices(choice: Choice, column: "pd.Series[Any]") -> Floats:
+def _choices(choice: Choice, column: pd.Series[Any]) -> Floats:
     places, cells = pd.factorize(column.astype(object), use_na_sentinel=False)
     spellings, codes = list(map(_spelling, choice.values)), choice_codes(choice)
     coded = np.full(len(cells), np.nan)
@@ -121,7 +121,7 @@ def _choices(choice: Choice, column: "pd.Series[Any]") -> Floats:
     return np.asarray(coded[places])
 
 
-def _coded(parameter: Parameter, column: "pd.Series[Any]") -> Floats:
+def _coded(parameter: Parameter, column: pd.Series[Any]) -> Floats:
     if isinstance(parameter, Choice):
         return _choices(parameter, column)
     values = numbers(column)

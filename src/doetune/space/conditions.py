@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +25,9 @@ MAX_LENGTH = 10_000
 MAX_DEPTH = 50
 
 # Each parameter's column of coded values, with NaN where it is inactive.
-Columns: TypeAlias = Mapping[str, Floats]
+type Columns = Mapping[str, Floats]
 # A number, or a truth value, for every row; NaN stands for an unknown number.
-Term: TypeAlias = Callable[[Columns], Any]
+type Term = Callable[[Columns], Any]
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -83,7 +83,7 @@ class Condition:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(source.strip(), mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             self._refuse(f"It cannot be read. {_SYNTAX} Quote texts; put odd names in `backticks`.")
         level: list[ast.AST] = [tree]
         for _ in range(MAX_DEPTH):
@@ -98,7 +98,7 @@ class Condition:
                 node.id = self._quoted.get(node.id, node.id)
         self.tree = tree
 
-    def __reduce__(self) -> tuple[type["Condition"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[Condition], tuple[Any, ...]]:
         return Condition, (self.text, self._parameters, self._place)
 
     def holds(self, columns: Columns) -> NDArray[np.bool_]:

@@ -11,14 +11,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any, TypeAlias
+from typing import Any
 
 from doetune.runs import Value
 from doetune.space.arithmetic import Expression, infix, names_in, verdict
 from doetune.space.conditions import COMPARISONS, WORDS, Condition, is_numeric
 from doetune.space.parameters import Choice, Parameter
 
-Parameters: TypeAlias = Mapping[str, Parameter]
+type Parameters = Mapping[str, Parameter]
 
 _SIGNS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 TESTS = {sign: COMPARISONS[kind] for kind, sign in _SIGNS.items()}
@@ -72,11 +72,11 @@ class Joint:
     """Every one of the parts holds, or else at least one."""
 
     every: bool
-    parts: tuple["Formula", ...]
+    parts: tuple[Formula, ...]
 
 
-Test: TypeAlias = Among | Comparison
-Formula: TypeAlias = bool | Test | Joint
+type Test = Among | Comparison
+type Formula = bool | Test | Joint
 
 
 def join(every: bool, parts: Iterable[Formula]) -> Formula:

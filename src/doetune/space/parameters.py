@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from doetune.checks import finite, whole
 from doetune.errors import SpecError, suggest
 from doetune.runs import Value
 
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 MAX_INTEGER = 2**53
 MAX_CHOICES = 1000
@@ -237,4 +237,4 @@ class Choice:
         return np.array([(levels[value] + 0.5) / self.count for value in values], dtype=float)
 
 
-Parameter: TypeAlias = Real | Int | Choice
+type Parameter = Real | Int | Choice

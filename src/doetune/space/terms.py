@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
 from math import comb, prod
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,8 @@ from doetune.space.parameters import Choice, Floats
 from doetune.space.space import Space
 
 # The factors that are multiplied, one as often as its power. The intercept has none.
-Term: TypeAlias = tuple[str, ...]
-Model: TypeAlias = str | Sequence[str]
+type Term = tuple[str, ...]
+type Model = str | Sequence[str]
 
 INTERCEPT = "Intercept"
 MAX_COLUMNS = 5000
@@ -116,7 +115,7 @@ class Polynomial:
             columns *= base[places]
         return columns.T
 
-    def only(self, positions: Iterable[int]) -> "Polynomial":
+    def only(self, positions: Iterable[int]) -> Polynomial:
         return Polynomial(self.space, tuple(self.terms[at] for at in positions), self.seen)
 
 

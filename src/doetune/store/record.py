@@ -137,6 +137,8 @@ class State:
         What the summary must mention, such as a change of the target or a run that hung.
     trace
         What the strategy's phases found.
+    workers, software
+        Each number of workers, and each set of versions, that it has run with.
     asked, told_at
         Where the user makes the runs: how many were handed out, and the time of the last change.
     """
@@ -147,6 +149,8 @@ class State:
     stopped: str = ""
     notes: list[str] = field(default_factory=list)
     trace: dict[str, Any] = field(default_factory=dict)
+    workers: list[int] = field(default_factory=list)
+    software: list[str] = field(default_factory=list)
     asked: int = 0
     told_at: float | None = None
 

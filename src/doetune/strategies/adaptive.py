@@ -132,7 +132,8 @@ def _round(
         minlength=len(surfaces),
     )
     chosen = [
-        choose_runs(own, centres, n, bold, rng) for own, n in zip(surfaces, turns, strict=True)
+        choose_runs(own, centres, n, bold, rng)
+        for own, n in zip(surfaces, turns.tolist(), strict=True)
     ]
     weights = {
         instance: sum(own.weights.get(instance, 0) for own in surfaces) / len(surfaces)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from doetune.checks import finite
 from doetune.errors import SpecError, TargetError, suggest
@@ -13,7 +13,7 @@ from doetune.study.deviation import BestKnown, known_values
 from doetune.study.identity import describe_function
 
 # Given a good run's call and responses, what is wrong with its answer, if anything.
-Judge: TypeAlias = Callable[[Proposal, Mapping[str, float]], str]
+type Judge = Callable[[Proposal, Mapping[str, float]], str]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Optima:
     tolerance: float = 1e-6
 
 
-Check: TypeAlias = Optima | Callable[[Config, Any, dict[str, float]], object]
+type Check = Optima | Callable[[Config, Any, dict[str, float]], object]
 
 
 def judge_for(check: Check, instances: Sequence[Any], records: list[Instance]) -> tuple[Judge, Any]:

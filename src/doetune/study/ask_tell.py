@@ -20,7 +20,7 @@ from doetune.store.database import Store, store_file
 from doetune.store.record import Record
 from doetune.strategies.base import Strategy
 from doetune.study.deviation import BestKnown
-from doetune.study.outcomes import accept
+from doetune.study.outcomes import accept, note_software
 from doetune.study.plan import make_plan
 from doetune.study.planner import Planner
 from doetune.study.result import Result
@@ -206,6 +206,7 @@ class Study:
         if stored and stored.setup.target != self._plan.setup.target:
             raise StoreError(f"{self._path} holds a study that doetune runs. Name another place.")
         record = resumed(stored, self._plan.setup, self._path, keep_runs=False)
+        note_software(record)
         planner = Planner(record, self._plan.budget, 1, "impatient")
         # A lowered budget takes back what has not been asked for.
         record.truncate(max(planner.limit(0), record.state.asked))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 from doetune.checks import finite
 from doetune.errors import SpecError
@@ -12,7 +12,7 @@ from doetune.store.record import Instance, Setup
 from doetune.text import folded, some
 
 # A mapping or a Series by name, or a DataFrame of names and values.
-BestKnown: TypeAlias = Any
+type BestKnown = Any
 
 NAME_COLUMNS = ("instance", "name", "file")
 VALUE_COLUMNS = ("best_known", "optimum", "best", "value")

@@ -12,7 +12,7 @@ from doetune.runs import Outcome, Run
 from doetune.store.database import Store
 from doetune.store.record import Record
 from doetune.study.outage import PATIENCE_WITH_DEFAULT, PATIENCE_WITHOUT, Watch
-from doetune.study.outcomes import accept
+from doetune.study.outcomes import accept, note_software
 from doetune.study.planner import Schedule, lag
 from doetune.study.progress import Progress
 from doetune.study.wording import call_text, describe_run
@@ -53,6 +53,12 @@ class Loop:
     def run(self) -> None:
         record, stage = self.record, self.planner.stage
         record.state.stopped = ""
+        if not stage.finished:
+            self.follow_workers()
+            note_software(record)
+            record.state.workers = list(
+                dict.fromkeys([*record.state.workers, self.planner.workers])
+            )
         self.store.save(record, setup=True)
         while not stage.finished:
             self.check_for_outage()
@@ -74,6 +80,7 @@ class Loop:
         if (workers := self.executor.workers) > self.planner.workers:
             self.planner.workers, self.watch.lag = workers, lag(workers)
             self.suspects = deque(self.suspects, maxlen=workers)
+            self.record.state.workers[-1:] = [workers]
 
     def take(self) -> Run | None:
         """The next run to start, if there is one yet."""

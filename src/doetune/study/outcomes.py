@@ -1,7 +1,12 @@
 """Taking a run's outcome into the record, as good only if the objective can use it."""
 
+import platform
 from dataclasses import replace
 
+import numpy as np
+import scipy
+
+import doetune
 from doetune.runs import Outcome, Run
 from doetune.store.record import Record
 from doetune.study.deviation import with_deviation
@@ -23,6 +28,15 @@ def accept(record: Record, run: Run, outcome: Outcome) -> None:
             outcome = with_deviation(outcome, record.setup, run.call.instance, state.response)
     outcome = _with_log(outcome, record)
     run.outcome = replace(outcome, output="" if outcome.ok else outcome.output)
+
+
+def note_software(record: Record) -> None:
+    """Other versions may round otherwise, and then propose other runs."""
+    now = (
+        f"doetune {doetune.__version__}, Python {platform.python_version()}, "
+        f"NumPy {np.__version__}, SciPy {scipy.__version__}"
+    )
+    record.state.software = list(dict.fromkeys([*record.state.software, now]))
 
 
 def _with_log(outcome: Outcome, record: Record) -> Outcome:

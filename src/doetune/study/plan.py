@@ -4,7 +4,9 @@ import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
+
+lazy from loky import cpu_count
 
 from doetune import checks
 from doetune.errors import SpecError
@@ -24,13 +26,14 @@ from doetune.study.deviation import BestKnown, with_best_known
 from doetune.study.identity import command_files, describe_function, file_digest
 from doetune.study.instances import describe_instances, listed
 from doetune.study.warm_start import Start, with_start
+lazy from doetune.execution.cluster import Cluster
 
 MAX_WORKERS = 256
 _TIMES = ("time", "target_time")
 
-Allowance: TypeAlias = int | str | Mapping[str, Any]
+type Allowance = int | str | Mapping[str, Any]
 # A number, a `distributed.Client`, or a cluster's address or settings.
-Workers: TypeAlias = Any
+type Workers = Any
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,11 @@ class Plan:
             calls = Calls(packed, self.instances, goal, limits, self.generate)
         if self.cluster is None:
             return Wardens(calls, self.workers)
-        from doetune.execution.cluster import Cluster
-
         return Cluster(self.cluster, calls)
 
 
 def available_cores() -> int:
     """The cores that this process may use, within its affinity and a container's quota."""
-    from loky import cpu_count
-
     return int(cpu_count())
 
 

@@ -4,7 +4,7 @@ import math
 from contextlib import AbstractContextManager
 from dataclasses import astuple, replace
 from itertools import pairwise
-from typing import Any, Literal, Protocol, TypeAlias, cast
+from typing import Any, Literal, Protocol, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -19,7 +19,7 @@ from doetune.study.validation import propose_validation, validation_runs
 
 _THREADS = ThreadpoolController()
 
-Pace: TypeAlias = Literal["repeatable", "eager", "impatient"]
+type Pace = Literal["repeatable", "eager", "impatient"]
 # The share of the search that may still be out when the answer is fixed.
 _UNAWAITED: dict[Pace, float] = {"repeatable": 0, "eager": 0.02, "impatient": 0.5}
 

@@ -3,14 +3,15 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+lazy from rich.console import Console, Group
+lazy from rich.live import Live
+lazy from rich.progress_bar import ProgressBar
+lazy from rich.text import Text
 
 from doetune.store.record import Record
 from doetune.study.wording import settings_text
 from doetune.text import duration, printable
-
-if TYPE_CHECKING:
-    from rich.live import Live
 
 
 class Progress:
@@ -72,11 +73,6 @@ class Progress:
             self._due = now + min(max(spent / 2, 5), 300)
 
     def _draw(self, share: float, line: str, best: str) -> None:
-        from rich.console import Console, Group
-        from rich.live import Live
-        from rich.progress_bar import ProgressBar
-        from rich.text import Text
-
         if self._live is None:
             console = Console(stderr=True)
             self._live = Live(

@@ -1,12 +1,10 @@
 """The answers of a study. Each is computed from the stored runs when first asked for."""
 
-import os
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from doetune.errors import SpecError, StoreError
 from doetune.goals import Direction, undominated
@@ -15,16 +13,15 @@ from doetune.space import Space
 from doetune.strategies.base import observe
 from doetune.strategies.beliefs import balance, believe
 from doetune.strategies.changes import contributions
+from doetune.study.landscape import Landscape
 from doetune.study.planner import history_of, one_thread, recommend
 from doetune.study.stored import StoredStudy
 from doetune.study.validation import Gain, Pairs, desirability_gain, measure_gain, pair_up
 from doetune.surfaces.balance import Balance
-from doetune.surfaces.pooled import Observations
+from doetune.surfaces.pooled import Observations, PooledSurface
 from doetune.surfaces.screening import Effect, screen
 from doetune.text import some
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from doetune.space.narrowing import narrowed
 
 ALPHA = 0.05
 MAX_SCREENED = 5000
@@ -36,7 +33,7 @@ class Result(StoredStudy):
     @cached_property
     def best(self) -> Config:
         """The recommended values of the active parameters."""
-        if not any(run.ok for run in self.made):
+        if not self.answered:
             raise StoreError("No run of this study has succeeded yet, so it has no answer.")
         return dict(self.record.stages[-1].answer or recommend(self.record))
 
@@ -75,29 +72,42 @@ class Result(StoredStudy):
         return replace(gain, exact=gain.exact or self.record.setup.deterministic)
 
     @cached_property
+    def _surface(self) -> PooledSurface | None:
+        """The model of the whole search, whatever strategy made it."""
+        with one_thread():
+            return next(iter(believe(history_of(self.record)).surfaces), None)
+
+    @cached_property
+    def landscape(self) -> Landscape | None:
+        """The modelled objective around the answer, if the runs tell settings apart."""
+        end = self.record.stages[-1].answered_at or len(self.record.runs)
+        early = [
+            each.leader for each in self.record.rounds if each.leader and each.first <= end / 2
+        ]
+        found = self._surface and Landscape(self._surface, self.best, early[-1] if early else None)
+        with one_thread():
+            return found if found and found.informative else None
+
+    @cached_property
     def contributions(self) -> dict[str, float]:
         """For each change from the default, its share of the gain; NaN where the model has none."""
         default = self.space.default
         if default is None or self.best == default:
             return {}
+        surface, point = self._surface, self.space.encode([self.best])[0]
         with one_thread():
-            surfaces = believe(history_of(self.record)).surfaces
-            shares = (
-                contributions(surfaces[0], self.space.encode([self.best])[0]) if surfaces else {}
-            )
+            shares = contributions(surface, point) if surface else {}
         rest = [
             n for n, value in self.best.items() if value != default.get(n, self.space[n].default)
         ]
         return shares | {name: np.nan for name in rest if name not in shares}
 
     @cached_property
-    def changes(self) -> "pd.DataFrame":
+    def changes(self) -> pd.DataFrame:
         """The parameters that differ from the `default`, with their `best` value and `share`.
 
         That is the share of the modelled gain that a change adds to those above it.
         """
-        import pandas as pd
-
         rows = {
             name: [
                 own.default if (own := self.space[name]).has_default else None,
@@ -122,14 +132,12 @@ class Result(StoredStudy):
         return self._balance.goals
 
     @cached_property
-    def responses(self) -> "pd.DataFrame":
+    def responses(self) -> pd.DataFrame:
         """With several goals, each response's mean.
 
         It is `predicted` for the best settings, and measured under the `default` and the `tuned`
         ones. `low` to `high` is the 95% interval of the change from the first to the second.
         """
-        import pandas as pd
-
         best, rows = self.space.encode([self.best]), {}
         for name, mean in self._balance.means.items():
             gain, sign = self._gains[name], self.objective.parts[name].sign
@@ -138,10 +146,8 @@ class Result(StoredStudy):
         columns = ["predicted", "default", "tuned", "low", "high"]
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("response")
 
-    def tradeoff(self, *responses: str) -> "pd.DataFrame":
+    def tradeoff(self, *responses: str) -> pd.DataFrame:
         """Tried settings that no other should beat on two responses, by default the first two."""
-        import pandas as pd
-
         pair = responses or tuple(self.goals)[:2]
         if not len(pair) == len(self.goals.keys() & pair) == 2:
             raise SpecError(f"A trade-off needs two responses with goals, of: {some(self.goals)}.")
@@ -186,18 +192,14 @@ class Result(StoredStudy):
         return {name: effects[name] for name in order}
 
     @cached_property
-    def effects(self) -> "pd.DataFrame":
+    def effects(self) -> pd.DataFrame:
         """By parameter, the most important first: `importance`, `p` and `significant`."""
-        import pandas as pd
-
         table = pd.DataFrame(map(vars, self.ranking.values()), index=list(self.ranking))
         return table.assign(significant=table["p"] < ALPHA).rename_axis("parameter")
 
     @cached_property
     def narrowed(self) -> Space:
         """The space that screening, and exploration if there was any, has narrowed."""
-        from doetune.space.narrowing import narrowed
-
         trace = self.record.state.trace
         if not (ranges := trace.get("ranges") or trace.get("screening", {}).get("ranges")):
             raise StoreError(
@@ -205,15 +207,3 @@ class Result(StoredStudy):
                 '"exploration" or a "three-phase" one, run to the end of its screening.'
             )
         return narrowed(self.space, ranges)
-
-    def summary(self) -> str:
-        """The answer, the gain and the effects, as text."""
-        from doetune.report.text import summary
-
-        return summary(self)
-
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the report as one HTML file that needs no network, and return its path."""
-        from doetune.report.page import write_report
-
-        return write_report(self, Path(path))

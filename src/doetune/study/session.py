@@ -18,6 +18,7 @@ from doetune.study.loop import Loop
 from doetune.study.plan import Plan
 from doetune.study.planner import Planner, Schedule
 from doetune.study.progress import Progress
+lazy from doetune.study.modelling.planner import ModelPlanner
 
 SHOWN_CHANGES = 8
 # With more workers, waiting for the same results each time would leave too many of them idle.
@@ -62,8 +63,6 @@ def _planner(record: Record, plan: Plan, display: Progress) -> Schedule:
     if record.setup.model is None:
         eager = plan.cluster or plan.workers > MOST_REPEATABLE
         return Planner(record, plan.budget, plan.workers, "eager" if eager else "repeatable")
-    from doetune.study.modelling.planner import ModelPlanner
-
     return ModelPlanner(record, plan.budget, plan.workers, display.tell)
 
 

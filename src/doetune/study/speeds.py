@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from doetune.runs import Run
+lazy from doetune.surfaces.hosts import slowness
 
 # Runs of the search that count as one block, and the shortest time that says much of a host.
 BLOCK, SHORTEST = 50, 1e-3
@@ -14,8 +15,6 @@ def host_factors(runs: Sequence[Run], response: str) -> dict[str, float]:
     """By host, how many times as long as on an average one its runs take. Empty for one host."""
     if len({run.outcome.host for run in runs if run.outcome and run.ok}) < 2:
         return {}
-    from doetune.surfaces.hosts import slowness
-
     rows = [
         (own, run.outcome.host, run.call.instance, _block(run))
         for run in runs

@@ -1,28 +1,28 @@
 """What the results of every kind of study share: the runs, as a table."""
 
-from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from doetune.runs import TIME_RESPONSES
+from doetune.shown import Reported
 from doetune.store.record import Record
 from doetune.study.planner import levelled_objective
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-class StoredStudy(ABC):
+class StoredStudy(Reported):
     def __init__(self, record: Record) -> None:
         self.record = record
         self.space = record.setup.space
         self.objective = levelled_objective(record)
         self.made = [run for run in record.runs if run.outcome]
 
-    def __repr__(self) -> str:
-        return self.summary()
+    @property
+    def answered(self) -> bool:
+        """Whether a run has succeeded that an answer can rest on."""
+        return any(run.ok and run.call.phase != "validation" for run in self.made)
 
     @property
     def finished(self) -> bool:
@@ -72,12 +72,6 @@ class StoredStudy(ABC):
         return table | {f"{n} (run)" if n in table else n: values for n, values in extra.items()}
 
     @cached_property
-    def runs(self) -> "pd.DataFrame":
+    def runs(self) -> pd.DataFrame:
         """A row for each run: parameters, `instance`, `seed`, `phase`, `status`, responses."""
-        import pandas as pd
-
         return pd.DataFrame(self.columns, index=pd.Index([r.number for r in self.made], name="run"))
-
-    @abstractmethod
-    def summary(self) -> str:
-        """What the study found, as text."""

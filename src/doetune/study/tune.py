@@ -17,6 +17,7 @@ from doetune.study.plan import Allowance, Workers, make_plan
 from doetune.study.result import Result
 from doetune.study.session import run_plan
 from doetune.study.warm_start import Start
+lazy from doetune.study.modelling.model import Model
 
 
 def tune(
@@ -129,6 +130,4 @@ def load(store: str | os.PathLike[str]) -> Any:
 def result_of(record: Record) -> Any:
     if record.setup.model is None:
         return Result(record)
-    from doetune.study.modelling.model import Model
-
     return Model(record)

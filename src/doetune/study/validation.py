@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from doetune.strategies.base import draw_seed
 from doetune.surfaces.intervals import bootstrap_interval, mean_interval, median_interval
 from doetune.surfaces.scores import Ints, group_means, renumber
 
-Scope: TypeAlias = Literal["new instances", "these test instances only", "these instances only"]
+type Scope = Literal["new instances", "these test instances only", "these instances only"]
 
 # Fewer judging instances than this say too little of how instances differ.
 GENERALISE_FROM = 5

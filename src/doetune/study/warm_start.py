@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from doetune.errors import SpecError, located, suggest
 from doetune.runs import Config
@@ -13,7 +13,7 @@ from doetune.store.database import read, store_file
 from doetune.store.record import Record, Setup
 
 # Settings as a dict, a `Result`, or the path of a store; or a list of these.
-Start: TypeAlias = Any
+type Start = Any
 
 MAX_STARTS = 100
 LEADERS = 3

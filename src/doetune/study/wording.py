@@ -44,8 +44,8 @@ def in_their_form(setup: Setup, config: Config) -> str:
     return "\n".join(
         [
             "# Best configurations (first number is the configuration ID):",
-            " ".join([" " * len(number), *map(str.rjust, setup.space, widths)]),
-            " ".join([number, *map(str.rjust, cells, widths)]),
+            " ".join([" " * len(number), *map(str.rjust, setup.space, widths, strict=False)]),
+            " ".join([number, *map(str.rjust, cells, widths, strict=False)]),
             "# Best configurations as commandlines (first number is the configuration ID):",
             " ".join([number, *command.flag_words(config)]),
         ]

@@ -45,7 +45,7 @@ class Features:
     terms: Floats
     term_owners: Ints
 
-    def take(self, rows: Ints) -> "Features":
+    def take(self, rows: Ints) -> Features:
         return Features(
             self.coordinates[rows], self.coordinate_owners, self.terms[rows], self.term_owners
         )
@@ -132,7 +132,7 @@ class Layout:
     instances: Ints
     log_sizes: Floats
 
-    def take(self, rows: Ints) -> "Layout":
+    def take(self, rows: Ints) -> Layout:
         return Layout(self.features.take(rows), self.instances[rows], self.log_sizes)
 
     @cached_property
@@ -187,7 +187,7 @@ class Process(ABC):
     def _support(self, scores: Floats) -> tuple[Layout, Floats, Floats]:
         """The runs that predictions are made from, with their precision and their weights."""
 
-    def posterior(self, scores: Floats, weights: Floats) -> "Posterior":
+    def posterior(self, scores: Floats, weights: Floats) -> Posterior:
         """The weighted mean of the instances' surfaces, given the scores."""
         runs, precision, alpha = self._support(scores)
         variance = float(weights @ self.coupling @ weights)

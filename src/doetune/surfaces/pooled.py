@@ -52,7 +52,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.costs)
 
-    def take(self, rows: Ints | Bools) -> "Observations":
+    def take(self, rows: Ints | Bools) -> Observations:
         return Observations(*(column[rows] for column in vars(self).values()))
 
     @property

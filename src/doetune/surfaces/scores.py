@@ -1,15 +1,13 @@
 """Rank-based scores, which make responses of any shape comparable."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from doetune.space.parameters import Floats
 
-Ints: TypeAlias = NDArray[np.intp]
-Bools: TypeAlias = NDArray[np.bool_]
+type Ints = NDArray[np.intp]
+type Bools = NDArray[np.bool_]
 
 
 def percentiles(values: Floats) -> Floats:

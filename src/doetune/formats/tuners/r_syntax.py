@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from doetune.errors import SpecError
 from doetune.runs import Value
@@ -19,11 +19,11 @@ class Call:
     """A function or an operator, with its operands."""
 
     function: str
-    operands: tuple["Node", ...]
+    operands: tuple[Node, ...]
 
 
 # A constant stands for itself, with None for NA and NULL.
-Node: TypeAlias = Value | Name | Call
+type Node = Value | Name | Call
 
 MAX_TOKENS = 500_000
 _TOKEN = re.compile(

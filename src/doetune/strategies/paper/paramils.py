@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from doetune.strategies.paper.region import Region, snapped
 from doetune.strategies.paper.script import Context, Script, Scripted
 
 # For each parameter, a position in its list of values.
-State: TypeAlias = tuple[int, ...]
+type State = tuple[int, ...]
 
 RANDOM_STARTS = 10
 KICKS = 3

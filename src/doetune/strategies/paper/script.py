@@ -7,7 +7,7 @@ answered from it, so a new session replays the script up to where the last one s
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from doetune.runs import Config, Proposal, Run
 from doetune.strategies.base import Batch, History, draw_seed, setting_key
 from doetune.strategies.tournament import standings
 
-Returned = TypeVar("Returned")
-Script: TypeAlias = Generator[list[Proposal], list[Run], Returned]
+type Script[Returned] = Generator[list[Proposal], list[Run], Returned]
 
 # A budget this many times the one that the phases were planned for gets a new plan.
 REPLAN = 3

@@ -11,6 +11,7 @@ import pandas as pd
 
 from doetune.goals import desirability, undominated
 from doetune.runs import Config
+from doetune.shown import Shown
 from doetune.space import Choice, Space
 from doetune.space.coding import allowed, choice_codes, deactivated, settle
 from doetune.space.parameters import Floats
@@ -21,7 +22,7 @@ MOST_COMBINATIONS = 27
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Recommendation(Mapping[str, Any]):
+class Recommendation(Shown, Mapping[str, Any]):
     """Settings for an instance. As a mapping, it is those settings.
 
     Attributes
@@ -54,15 +55,6 @@ class Recommendation(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self.settings)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def summary(self) -> str:
-        from doetune.report.document import as_text
-        from doetune.report.model import recommendation_section
-
-        return as_text([recommendation_section(self)])
 
 
 def feature_grid(features: Space) -> Floats:

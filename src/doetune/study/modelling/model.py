@@ -1,6 +1,5 @@
 """The answers of a model study. Each is computed from the stored runs when first asked for."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -37,6 +36,7 @@ from doetune.surfaces.regression.experiment import Experiment
 from doetune.surfaces.regression.fitting import fit_experiment
 from doetune.surfaces.regression.optimum import Preference, optimum_at, search_for
 from doetune.surfaces.regression.surface import Fit
+lazy from doetune.formats.model_json import model_json
 
 FAILURES = "failure rate"
 HIGHEST_POWER = 4
@@ -281,18 +281,4 @@ class Model(StoredStudy):
 
     def to_json(self) -> dict[str, Any]:
         """The models in a form that another program can evaluate."""
-        from doetune.formats.model_json import model_json
-
         return model_json(self)
-
-    def summary(self) -> str:
-        """The overall settings, the confirmation and the models, as text."""
-        from doetune.report.model import model_text
-
-        return model_text(self)
-
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the report as one HTML file that needs no network, and return its path."""
-        from doetune.report.model import write_model_report
-
-        return write_model_report(self, Path(path))

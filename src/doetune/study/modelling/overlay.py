@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
+lazy from matplotlib.figure import Figure
 
 from doetune.checks import finite
 from doetune.errors import SpecError
@@ -19,11 +19,9 @@ from doetune.space.coding import deactivated, uncode
 from doetune.space.parameters import Floats
 from doetune.surfaces.regression.surface import Fit
 from doetune.text import number
+lazy from doetune.report.model_figures import overlay
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Limits: TypeAlias = Mapping[str, Sequence[float | None]]
+type Limits = Mapping[str, Sequence[float | None]]
 
 STEPS = 61
 RELIABLE = 0.95
@@ -90,9 +88,7 @@ class Overlay:
             f"{shares['reliable']:.0%}. {self.caution}"
         ).strip()
 
-    def figure(self) -> "Figure":
-        from doetune.report.model_figures import overlay
-
+    def figure(self) -> Figure:
         return overlay(self)
 
     def save(self, path: str | os.PathLike[str]) -> Path:

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import product
 from math import comb, prod
-from typing import TypeAlias
 
 import numpy as np
 
 from doetune.space.parameters import Floats
 
-Parts: TypeAlias = tuple[tuple[str, int], ...]
+type Parts = tuple[tuple[str, int], ...]
 
 
 def expand(

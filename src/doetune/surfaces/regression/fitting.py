@@ -107,7 +107,7 @@ def fit_experiment(
     experiment: Experiment,
     observed: Floats,
     response: str,
-    rows: "pd.Index[Any]",
+    rows: pd.Index[Any],
     model: Model = "auto",
     transform: str | float = "auto",
     reduce: bool = True,

@@ -11,6 +11,7 @@ from doetune.checks import finite, whole
 from doetune.errors import SpecError, suggest
 from doetune.goals import Goal, Minimize, check_goals, desirability, shortfall
 from doetune.runs import Config
+from doetune.shown import Shown
 from doetune.space import Choice, Real
 from doetune.space.cells import held_row
 from doetune.space.coding import code, code_configs, to_configs
@@ -20,7 +21,7 @@ from doetune.surfaces.regression.surface import Fit
 
 
 @dataclass(frozen=True, repr=False)
-class Optimum:
+class Optimum(Shown):
     """The most desirable settings.
 
     Attributes
@@ -38,14 +39,6 @@ class Optimum:
     desirability: float
     goals: dict[str, Goal]
     idle: list[str]
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def summary(self) -> str:
-        from doetune.report.analysis import analysis_text
-
-        return analysis_text([], self)
 
 
 class Preference:

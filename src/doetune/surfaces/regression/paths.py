@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,7 @@ from doetune.space.coding import uncode
 from doetune.space.parameters import Floats
 from doetune.surfaces.regression.quadratic import Quadratic
 from doetune.surfaces.scores import Ints
-
-if TYPE_CHECKING:
-    from doetune.surfaces.regression.surface import Fit
+lazy from doetune.surfaces.regression.surface import Fit
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Canonical:
     eigenvectors: pd.DataFrame
 
 
-def _shape(fit: "Fit", fixed: Mapping[str, Any] | None) -> tuple[Quadratic, Floats, Ints]:
+def _shape(fit: Fit, fixed: Mapping[str, Any] | None) -> tuple[Quadratic, Floats, Ints]:
     """The surface in the free numeric factors, averaged over the choices that are not fixed."""
     origin, held = held_row(fit.space, fixed)
     numeric = fit.experiment.numeric & ~held
@@ -61,7 +59,7 @@ def _shape(fit: "Fit", fixed: Mapping[str, Any] | None) -> tuple[Quadratic, Floa
     return Quadratic.measure(fit.regression.at, origin, free), origin, free
 
 
-def _natural(fit: "Fit", coded: Floats, free: Ints) -> dict[str, Floats]:
+def _natural(fit: Fit, coded: Floats, free: Ints) -> dict[str, Floats]:
     columns = {}
     for at, (name, parameter) in enumerate(fit.space.items()):
         if at in free and not isinstance(parameter, Choice):
@@ -71,7 +69,7 @@ def _natural(fit: "Fit", coded: Floats, free: Ints) -> dict[str, Floats]:
 
 
 def path(
-    fit: "Fit",
+    fit: Fit,
     radii: Iterable[float],
     maximize: bool,
     fixed: Mapping[str, Any] | None,
@@ -88,7 +86,7 @@ def path(
     return pd.concat(parts, axis=1).set_axis(pd.Index(distances, name="radius"))
 
 
-def canonical(fit: "Fit", fixed: Mapping[str, Any] | None) -> Canonical:
+def canonical(fit: Fit, fixed: Mapping[str, Any] | None) -> Canonical:
     shape, origin, free = _shape(fit, fixed)
     if not shape.bends.any():
         raise SpecError("The surface is a plane, which has no stationary point. Use steepest().")

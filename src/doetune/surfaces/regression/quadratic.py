@@ -30,7 +30,7 @@ class Quadratic:
         slopes, bends = (up - down) / 2, (both.reshape(len(free), len(free)) - up - up[:, None]) / 2
         return cls(slopes * (np.abs(slopes) > noise), bends * (np.abs(bends) > noise))
 
-    def __mul__(self, sign: int) -> "Quadratic":
+    def __mul__(self, sign: int) -> Quadratic:
         return Quadratic(sign * self.slopes, sign * self.bends)
 
     def descent(self) -> Floats:

@@ -1,17 +1,17 @@
 """A fitted response surface as users see it: tables, predictions and paths."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
+lazy from matplotlib.figure import Figure
 
 from doetune.errors import SpecError, suggest
+from doetune.shown import Reported
 from doetune.space import Choice, Space
 from doetune.space.cells import as_table, coded_rows, column_of, fault, find_column
 from doetune.space.coding import middle_and_half
@@ -26,11 +26,9 @@ from doetune.surfaces.regression.selection import Candidate
 from doetune.surfaces.regression.transform import BoxCox, Transform
 from doetune.surfaces.regression.variance import Doubt, doubt_of
 from doetune.surfaces.scores import Ints
+lazy from doetune.report.surface_figures import plot
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-PlotKind: TypeAlias = Literal[
+type PlotKind = Literal[
     "pareto", "half-normal", "main-effects", "interaction", "contour", "diagnostics", "box-cox"
 ]
 
@@ -43,7 +41,7 @@ def _sources(rows: Iterable[tuple[str, anova.Source]]) -> pd.DataFrame:
 
 
 @dataclass(eq=False, repr=False)
-class Fit:
+class Fit(Reported):
     """A response surface. Its tables are on the scale of `transform`; predictions are natural.
 
     Attributes
@@ -63,7 +61,7 @@ class Fit:
     """
 
     response: str
-    rows: "pd.Index[Any]"
+    rows: pd.Index[Any]
     observed: Floats
     transform: Transform
     regression: Regression
@@ -88,9 +86,6 @@ class Fit:
         figures = anova.merit(fit, fit.residuals, basis.leverage, fit.freedom)
         self.residual_sd, self.r2, self.adjusted_r2, self.predicted_r2, self.press = figures
 
-    def __repr__(self) -> str:
-        return self.summary()
-
     def _estimates(self, names: list[str], estimates: Floats, root: Floats) -> pd.DataFrame:
         errors = np.linalg.norm(root, axis=1) * self.regression.variance**0.5
         t = estimates / np.where(errors > 0, errors, np.nan)
@@ -103,7 +98,7 @@ class Fit:
         return pd.DataFrame(table, index=pd.Index(names, name="term"))
 
     @cached_property
-    def unreduced(self) -> "Fit":
+    def unreduced(self) -> Fit:
         """The fit before any term was removed."""
         return replace(self, regression=self.before_removal, removed={}) if self.removed else self
 
@@ -130,7 +125,7 @@ class Fit:
         return self._estimates(basis.columns[:blocks] + names, matrix @ estimates, matrix @ root)
 
     @cached_property
-    def effects(self) -> "pd.Series[float]":
+    def effects(self) -> pd.Series[float]:
         """Twice each coded coefficient: for a factor, the change from one end to the other."""
         return 2 * self.coefficients["estimate"].iloc[self.experiment.block_count :].rename(
             "effect"
@@ -274,19 +269,6 @@ class Fit:
         """The stationary point of a second-order surface, and its kind."""
         return paths.canonical(self, fixed)
 
-    def summary(self) -> str:
-        from doetune.report.analysis import analysis_text
-
-        return analysis_text([self])
-
-    def plot(self, kind: PlotKind, *factors: str) -> "Figure":
+    def plot(self, kind: PlotKind, *factors: str) -> Figure:
         """A matplotlib figure. `interaction` and `contour` take two factors."""
-        from doetune.report.surface_figures import plot
-
         return plot(self, kind, *factors)
-
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the analysis as one HTML file that needs no network, and return its path."""
-        from doetune.report.analysis import write_analysis
-
-        return write_analysis([self], None, Path(path))
