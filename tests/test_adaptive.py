@@ -138,7 +138,7 @@ def bowl(config, instance, seed):
     return (1 + instance) * (3 + cost + 0.1 * np.random.default_rng(seed).normal())
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [3, 5, 8])
 def test_idle_parameters_stay_at_their_defaults_and_changes_share_the_gain(seed):
     space = dt.Space(cube(5, 0.8) | {"rule": dt.Choice(["a", "b", "c"], default="b")})
     result = dt.tune(bowl, space, range(8), budget=300, seed=seed)

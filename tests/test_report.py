@@ -185,8 +185,8 @@ def test_the_interaction_of_two_parameters_is_told_from_their_sum():
 
     space = dt.Space({name: dt.Real(0, 1) for name in "abc"})
     landscape = dt.tune(target, space, [0], budget=200).landscape
-    # On an even grid, the term in a * b has 56% of the variance.
-    assert landscape.slice("a", "b").interaction == pytest.approx(0.56, abs=0.12)
+    # On an even grid, the term in a * b has 64% of the variance.
+    assert landscape.slice("a", "b").interaction == pytest.approx(0.64, abs=0.1)
     assert landscape.slice("a", "c").interaction < 0.05
 
 

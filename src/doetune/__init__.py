@@ -3,6 +3,7 @@
 The names are loaded on first use, so that the command line and worker processes start quickly.
 """
 
+from doetune.version import VERSION
 lazy from doetune.designs.design import Design, design
 lazy from doetune.errors import (
     ClusterError,
@@ -37,7 +38,7 @@ lazy from doetune.surfaces.regression.fitting import fit
 lazy from doetune.surfaces.regression.optimum import Optimum, optimize
 lazy from doetune.surfaces.regression.surface import Fit
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Adaptive",
     "Choice",

@@ -9,9 +9,9 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-import doetune
 from doetune.cli.experiment_commands import STUDY, Formats, analyze, design
 from doetune.errors import DoetuneError, SpecError
+from doetune.version import VERSION
 lazy from doetune.cli.converting import run_conversion
 lazy from doetune.cli.demos import run_demo
 lazy from doetune.cli.modelling import run_model, show_recommendation
@@ -32,7 +32,7 @@ HERE = Path()
 app = App(
     name="doetune",
     help="Tune a solver's parameters over a set of problem instances.",
-    version=doetune.__version__,
+    version=VERSION,
     default_parameter=Parameter(negative=()),
 )
 

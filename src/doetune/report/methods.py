@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import doetune
 from doetune.report.document import Bullets, Section
 from doetune.text import counted, some
+from doetune.version import VERSION
 lazy from doetune.report.findings import objective_name
 lazy from doetune.study.modelling.model import Model
 lazy from doetune.study.result import Result
@@ -79,7 +79,7 @@ def of_tuning(result: Result) -> Section:
             f"{counted(gain.instances, 'instance')}{unseen}. The gain's 95% interval {interval}."
         )
     return _section(
-        f"We tuned {counted(len(setup.space), 'parameter')} with doetune {doetune.__version__} to "
+        f"We tuned {counted(len(setup.space), 'parameter')} with doetune {VERSION} to "
         f"{aim} the {objective_name(result)}, in {counted(len(search), 'run')} on {trained}.",
         _SEARCHES[setup.strategy["name"]],
         _DESIRABILITY * bool(objective.goals),
@@ -113,7 +113,7 @@ def of_modelling(model: Model) -> Section:
     return _section(
         f"Following Ridge and Kudenko, 2007, we modelled {some(model.fits)} in "
         f"{counted(len(model.space), 'parameter')} and "
-        f"{counted(len(model.features), 'instance feature')} with doetune {doetune.__version__}, "
+        f"{counted(len(model.features), 'instance feature')} with doetune {VERSION}, "
         f"from {counted(len(model.made) - fresh, 'run')} of {design}.",
         _surfaces(list(model.fits.values())),
         "Instances were a random effect.",
@@ -126,7 +126,7 @@ def of_analysis(fits: Sequence[Fit], goals: int) -> Section:
     runs = counted(max(len(fit.rows) for fit in fits), "run")
     return _section(
         f"We analysed {runs} in {counted(len(fits[0].space), 'factor')} with doetune "
-        f"{doetune.__version__}, by response surface methods (Box and Wilson, 1951).",
+        f"{VERSION}, by response surface methods (Box and Wilson, 1951).",
         _surfaces(fits),
         _DESIRABILITY * (goals > 1),
     )

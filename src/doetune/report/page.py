@@ -7,10 +7,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-import doetune
 from doetune.errors import DoetuneWarning, SpecError
 from doetune.report.document import REPORT_NAME, Document
 from doetune.text import printable
+from doetune.version import VERSION
 lazy from doetune.report import drawing
 
 
@@ -24,7 +24,7 @@ def render(template: str, **values: Any) -> str:
     )
     templates.filters["svg"] = lambda figure: drawing.svg(figure)
     templates.filters["kind"] = lambda part: type(part).__name__
-    templates.globals |= {"version": doetune.__version__, "zip": zip}
+    templates.globals |= {"version": VERSION, "zip": zip}
     with warnings.catch_warnings(action="ignore", category=DoetuneWarning):
         return printable(templates.get_template(template).render(**values))
 

@@ -52,13 +52,16 @@ def _prices(surfaces: list[PooledSurface], best: Floats) -> Floats:
     axes = np.repeat(np.eye(len(space), dtype=bool), len(PROBES), axis=0)
     cube = np.where(axes, np.tile(PROBES, len(space))[:, None], np.nan_to_num(best, nan=0.5))
     features = embed(space, np.vstack([best, space.snap(cube)]))
+    gain, luck = max(_gain(surfaces[0], best), 0), max(_luck(own, best) for own in surfaces)
     matters = np.zeros(len(space), dtype=bool)
     for surface in surfaces:
         scores, doubts = surface.posterior.mean(features), surface.posterior.doubt(features)
         moved = np.abs(scores - scores[0]) > EVIDENT * doubts + 1e-6
         matters |= moved[1:].reshape(len(space), -1).any(axis=1)
-        matters[[term.column for term in surface.hazard.terms]] = True
-    gain, luck = max(_gain(surfaces[0], best), 0), max(_luck(own, best) for own in surfaces)
+        for term in surface.hazard.terms:
+            matters[term.column] |= (
+                term.belief * np.ptp(term.excess) > UNPROVEN * gain or term.belief > 0.5
+            )
     return np.where(matters, NEGLIGIBLE * gain, max(UNPROVEN * gain, luck))
 
 

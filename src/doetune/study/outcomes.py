@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-import doetune
 from doetune.runs import Outcome, Run
 from doetune.store.record import Record
 from doetune.study.deviation import with_deviation
 from doetune.study.planner import objective_of
+from doetune.version import VERSION
 
 
 def accept(record: Record, run: Run, outcome: Outcome) -> None:
@@ -33,7 +33,7 @@ def accept(record: Record, run: Run, outcome: Outcome) -> None:
 def note_software(record: Record) -> None:
     """Other versions may round otherwise, and then propose other runs."""
     now = (
-        f"doetune {doetune.__version__}, Python {platform.python_version()}, "
+        f"doetune {VERSION}, Python {platform.python_version()}, "
         f"NumPy {np.__version__}, SciPy {scipy.__version__}"
     )
     record.state.software = list(dict.fromkeys([*record.state.software, now]))

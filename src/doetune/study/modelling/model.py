@@ -36,7 +36,7 @@ from doetune.surfaces.regression.experiment import Experiment
 from doetune.surfaces.regression.fitting import fit_experiment
 from doetune.surfaces.regression.optimum import Preference, optimum_at, search_for
 from doetune.surfaces.regression.surface import Fit
-lazy from doetune.formats.model_json import model_json
+lazy from doetune.study.modelling.exported import model_json
 
 FAILURES = "failure rate"
 HIGHEST_POWER = 4
