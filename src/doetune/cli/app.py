@@ -33,6 +33,7 @@ app = App(
     name="doetune",
     help="Tune a solver's parameters over a set of problem instances.",
     version=VERSION,
+    help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
 

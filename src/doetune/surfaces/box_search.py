@@ -114,6 +114,18 @@ class BoxSearch:
         found = self._inside(found, moving)
         return found, self._priced(found, moving)
 
+    def _swept(self, rows: Floats, moving: Bools) -> Floats:
+        """Line searches along the axes, which reach at once the bounds that simplices crawl to."""
+        lengths = np.geomspace(1e-4, 1, 13)
+        steps, each = np.concatenate([[0], lengths, -lengths]), np.arange(len(rows))
+        for column in np.tile(np.flatnonzero(moving), 2):
+            tries = np.repeat(rows, len(steps), axis=0)
+            tries[:, column] += np.tile(steps, len(rows)) * (self.high - self.low)[column]
+            tries = self._inside(tries, moving)
+            best = self._priced(tries, moving).reshape(len(rows), -1).argmin(axis=1)
+            rows = tries[each * len(steps) + best]
+        return rows
+
     def _polish(
         self, rows: Floats, moving: Bools, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
@@ -121,7 +133,7 @@ class BoxSearch:
         costs = self._priced(rows, moving)
         for _ in range(8):
             before = costs.min()
-            rows, costs = self._descend(rows, moving, 0.03, 1e-6, rng)
+            rows, costs = self._descend(self._swept(rows, moving), moving, 0.03, 1e-6, rng)
             if costs.min() > before - 1e-9:
                 break
         for bound in (self.low, self.high):

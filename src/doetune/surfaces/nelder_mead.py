@@ -11,6 +11,9 @@ import numpy as np
 from doetune.space.parameters import Floats
 from doetune.surfaces.scores import Ints
 
+# Steps for each dimension, after which a simplex must have gained something.
+PATIENCE = 10
+
 
 def nelder_mead(
     cost: Callable[[Floats, Ints], Floats], starts: Floats, steps: Floats, tolerance: float
@@ -33,11 +36,16 @@ def nelder_mead(
     order = max(size, 2)
     inward = 0.75 - 0.5 / order
     moves = np.array([1, 1 + 2 / order, inward, -inward])[:, None]
-    for _ in range(200 * size):
+    earlier = costs.mean(axis=1)
+    for step in range(1, 200 * size):
         ranks = np.argsort(costs[live], axis=1, kind="stable")
         own, values = corners[live[:, None], ranks], costs[live[:, None], ranks]
         corners[live], costs[live] = own, values
         wide = np.abs(own - own[:, :1]).max(axis=(1, 2)) > tolerance
+        if step % (PATIENCE * size) == 0:
+            # On a plateau, or beyond a bound, a simplex gains nothing long before it is small.
+            wide &= earlier[live] - values.mean(axis=1) > tolerance / 100
+            earlier[live] = values.mean(axis=1)
         if not wide.any():
             break
         live, own, values = live[wide], own[wide], values[wide]
