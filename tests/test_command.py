@@ -134,6 +134,18 @@ def test_nothing_outlives_doetune(tmp_path, ending, kind):
     wait_until(lambda: not any(alive(int(pid)) for pid in lines(tmp_path / "pids")), seconds=10)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a pipe's owner so")
+def test_a_run_ends_with_its_children_when_its_warden_is_killed_too(tmp_path):
+    write_study(tmp_path, "sleep 600 & echo $PPID $$ $! > pids; wait")
+    with start("tune", cwd=tmp_path) as process:
+        wait_until(lambda: lines(tmp_path / "pids"))
+        warden, *run = map(int, lines(tmp_path / "pids")[0].split())
+        process.send_signal(signal.SIGSTOP)
+        os.kill(warden, signal.SIGKILL)
+        process.kill()
+    wait_until(lambda: not any(map(alive, run)), seconds=10)
+
+
 def test_every_placeholder_arrives_as_text_and_the_printed_line_repeats_the_run(tmp_path):
     (tmp_path / "echo.py").write_text(
         "import json, os, sys\n"

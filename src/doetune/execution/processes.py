@@ -1,6 +1,7 @@
 """Starting our own helper processes, and ending every descendant of this one."""
 
 import ctypes
+import fcntl
 import os
 import signal
 import subprocess
@@ -13,7 +14,7 @@ from typing import Any
 
 import psutil
 
-_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+_SET_CHILD_SUBREAPER = 36
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 _BOOT = """import sys
 module, handle, *sys.path = sys.argv[1:]
@@ -23,7 +24,9 @@ os.set_inheritable(int(handle), False)
 importlib.import_module(module).serve(multiprocessing.connection.Connection(int(handle)))"""
 
 
-def start_helper(module: str, **options: Any) -> tuple[subprocess.Popen[bytes], Connection]:
+def start_helper(
+    module: str, *inherited: int, **options: Any
+) -> tuple[subprocess.Popen[bytes], Connection]:
     """Run ``module.serve(connection)`` in a fresh interpreter, in a session of its own.
 
     Unlike with multiprocessing, the user's main script is not run again and needs no guard.
@@ -34,7 +37,7 @@ def start_helper(module: str, **options: Any) -> tuple[subprocess.Popen[bytes], 
         process = subprocess.Popen(
             [sys.executable, "-u", "-c", _BOOT, module, str(theirs.fileno()), *path],
             stdin=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
+            pass_fds=[theirs.fileno(), *inherited],
             start_new_session=True,
             **options,
         )
@@ -47,10 +50,22 @@ def adopt_orphans() -> None:
         _LIBC.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def die_with_parent() -> None:
-    """On Linux, have the kernel kill this process when its parent dies."""
-    if _LIBC:
-        _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL), 0, 0, 0)
+class Lifeline:
+    """On Linux, has the kernel kill a process group when this process dies, even of SIGKILL.
+
+    The group inherits `handle`, the end of a pipe that signals it when the other end closes.
+    A parent-death signal would cost every run a full fork, and spare its children.
+    """
+
+    def __init__(self) -> None:
+        self.handle, self._held = os.pipe()
+        if sys.platform == "linux":
+            fcntl.fcntl(self.handle, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(self.handle, fcntl.F_SETFL, os.O_ASYNC)
+
+    def tie(self, group: int) -> None:
+        with suppress(ProcessLookupError):
+            fcntl.fcntl(self.handle, fcntl.F_SETOWN, -group)
 
 
 def own_memory() -> int:

@@ -107,7 +107,7 @@ class Warden:
         if self.limits.cores:
             os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(self.limits.cores)))
         self.worker: tuple[Child, Connection] | None = None
-        self.loading = 0.0
+        self.loading, self.lifeline = 0.0, processes.Lifeline()
         # A child's end arrives as a signal, which wakes the wait below through this pipe.
         self.wakeup, write = os.pipe()
         os.set_blocking(write, False)
@@ -225,8 +225,10 @@ class Warden:
             cwd=command.folder,
             stdin=subprocess.DEVNULL,
             start_new_session=True,
+            pass_fds=[self.lifeline.handle],
             **_PIPED,
         )
+        self.lifeline.tie(process.pid)
         child = Child(process, (command.stream(), command.stream()))
         try:
             status = self.watch(child, self.limits, None, cap)
@@ -240,7 +242,10 @@ class Warden:
     def start_worker(self) -> tuple[Child, Connection]:
         """A process that has loaded the function. Loading does not count against any run."""
         start = time.monotonic()
-        process, connection = processes.start_helper("doetune.execution.function", **_PIPED)
+        process, connection = processes.start_helper(
+            "doetune.execution.function", self.lifeline.handle, **_PIPED
+        )
+        self.lifeline.tie(process.pid)
         child = Child(process, (Stream(), Stream()))
         with suppress(OSError):
             connection.send((self.target, self.goal))
@@ -297,7 +302,6 @@ class Warden:
 _PIPED: dict[str, Any] = {
     "stdout": subprocess.PIPE,
     "stderr": subprocess.PIPE,
-    "preexec_fn": processes.die_with_parent,
 }
 
 

@@ -43,12 +43,13 @@ def after_tuning(result: Result) -> list[str]:
         return ["Narrow the ranges that allow wrong answers, and tune again."]
     if gain and gain.significant:
         advice.append("Use the settings above.")
+    adaptive = result.record.setup.strategy["name"] == "adaptive"
     more = f"Go on with a larger budget, such as {2 * len(result.made):,} runs"
     if all(math.isnan(effect.p) for effect in result.ranking.values()):
         advice.append(f"{more}: these were too few, or too alike, to test any parameter.")
     elif gain and gain.estimate > 0 and not gain.significant:
         advice.append(f"{more}, or add test instances: the gain may be real, but is not shown.")
-    elif result.landscape and (late := result.landscape.late_gain) > UNSETTLED:
+    elif adaptive and result.landscape and (late := result.landscape.late_gain) > UNSETTLED:
         advice.append(
             f"{more}: by the model, the search was still gaining in its second half "
             f"({late:.0f}% of the way from random settings to the best)."
