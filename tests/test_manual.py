@@ -3,10 +3,14 @@
 import re
 import shlex
 import textwrap
+import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+import doetune as dt
+from doetune.execution.cluster_request import cluster_request
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,6 +42,49 @@ def test_asking_and_telling(example, capsys):
     exec(blocks("python.md", "python")[1], names := example("python.md"))
     assert names["study"].finished
     assert len(names["study"].result().runs) == 100
+
+
+def test_tuning_a_command(cli, tmp_path, monkeypatch):
+    for line in blocks("tune-a-command.md", "sh")[0].splitlines():
+        cli(*shlex.split(line)[1:])
+    cli(*shlex.split(blocks("report.md", "sh")[0], comments=True)[1:])
+    assert {each.suffix for each in (tmp_path / "report-files").iterdir()} == {".pdf", ".tex"}
+    (own := tmp_path / "own" / "instances").mkdir(parents=True)
+    (own / "a.cnf").touch()
+    (own.parent / "study.toml").write_text(blocks("tune-a-command.md", "toml")[0])
+    (own.parent / "solver").write_text('#!/bin/sh\necho "conflicts: ${1#-decay=}"')
+    (own.parent / "solver").chmod(0o755)
+    monkeypatch.setenv("PATH", str(own.parent), prepend=":")
+    assert "conflicts = 0.95" in cli("check", "own").out
+
+
+def test_the_cluster_settings_are_read():
+    table = tomllib.loads(blocks("clusters.md", "toml")[0])["cluster"]
+    texts = [
+        shlex.split(line, comments=True)[-1] for line in blocks("clusters.md", "sh")[0].splitlines()
+    ]
+    found = [cluster_request(each) for each in (table, *texts)]
+    assert [each.kind or each.address for each in found] == [
+        "slurm",
+        "slurm",
+        "tcp://head:8786",
+        "local",
+    ]
+    assert found[1].options == found[0].options | {"walltime": "12:00:00", "queue": "long"}
+
+
+def test_the_readme_prints_what_it_says(example, capsys):
+    example("../README.md")
+    shown, printed = (
+        re.sub(r"[\d.]+", "0", " ".join(text.split()))
+        for text in (blocks("../README.md", "text")[0], capsys.readouterr().out)
+    )
+    assert [part for part in shown.split(" … ") if part not in printed] == []
+
+
+def test_the_reference_names_the_whole_api():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in dt.__all__ if not re.search(rf"`{name}\b", text)] == []
 
 
 def test_modelling(example):

@@ -78,15 +78,20 @@ class Cluster:
     @property
     def workers(self) -> int:
         """Never 0, so that a run can wait here for the first worker."""
+        # Once closed, only a run is reason to start jobs again.
+        if self._counted == -math.inf:
+            self._connect()
+        return max(sum(self._slots.values()), 1)
+
+    def _connect(self) -> None:
         if self._client is None:
             self._client = self._request.connect(self._cleanup)
             self._take_census()
-        return max(sum(self._slots.values()), 1)
 
     def submit(self, number: int, proposal: Proposal) -> None:
         self._waiting[number] = self._calls.message(proposal)
-        if self.workers:
-            self._dispatch()
+        self._connect()
+        self._dispatch()
 
     def collect(self, timeout: float) -> dict[int, Outcome]:
         if self._error:

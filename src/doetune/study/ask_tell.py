@@ -173,13 +173,14 @@ class Study:
     def _turn(self) -> Iterator[Planner]:
         """The study as it stands, to ourselves. What is changed is stored."""
         with self._lock:
+            self._changed = []
             if self._path is None:
                 self._planner = self._planner or self._opened(None)
                 yield self._planner
                 self._stamp(self._planner.record)
                 return
             with closing(Store(self._path, TURN)) as store:
-                planner, self._planner, self._changed = self._planner, None, []
+                planner, self._planner = self._planner, None
                 if fresh := planner is None or store.state() != planner.record.state:
                     planner = self._opened(store.load())
                 assert planner is not None
