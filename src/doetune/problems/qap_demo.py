@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import doetune as dt
+from doetune.problems.files import files_in
 from doetune.problems.hybrid import Hybrid
 from doetune.problems.qap import Qap, generate_qap
 from doetune.problems.qaplib import read_qap
@@ -45,7 +46,4 @@ def generated_instances() -> list[Qap]:
 
 def instances_in(folder: Path) -> list[Qap]:
     """The ``.dat`` files in a folder, by size. Hidden files are left out."""
-    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() == ".dat")
-    if not paths:
-        raise dt.SpecError(f"There is no .dat file in {folder}. Name a folder of QAPLIB files.")
-    return sorted(map(read_qap, paths), key=len)
+    return sorted(map(read_qap, files_in(folder, ".dat", "QAPLIB")), key=len)

@@ -4,11 +4,11 @@ import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 
-from doetune.errors import DoetuneWarning, SpecError
+from doetune.errors import DoetuneWarning
+from doetune.problems.files import numbered_lines, refuse
 from doetune.problems.qap import Ints, Qap
 
 MAX_SIZE = 1000
@@ -19,30 +19,20 @@ MAX_COST = 10**14
 _WHOLE = re.compile(r"([+-]?[0-9]{1,15})(\.0*)?")
 
 
-def _refuse(path: Path, why: str) -> NoReturn:
-    raise SpecError(f"{path}: {why}")
-
-
 def _numbers(path: Path) -> Ints:
     """All numbers of a file. Line ends mean nothing, since the rows of a matrix may wrap."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            _refuse(path, f"it is larger than {MAX_BYTES // 10**6} MB. Leave it out.")
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        _refuse(path, f"{error.strerror}. Check the path.")
     numbers = []
-    for place, line in enumerate(text.split("\n"), start=1):
+    for place, line in numbered_lines(path, MAX_BYTES):
         for word in re.findall(r"[^\s,;]+", line):
             if not (match := _WHOLE.fullmatch(word)):
-                _refuse(
+                refuse(
                     path,
                     f"line {place} holds {word[:40]!r}. Write only whole numbers of up to 15 "
                     "digits, with spaces between them, and save the file as plain UTF-8 text.",
                 )
             numbers.append(int(match[1]))
     if not numbers:
-        _refuse(path, "it is empty. A QAPLIB file starts with the instance's size.")
+        refuse(path, "it is empty. A QAPLIB file starts with the instance's size.")
     return np.array(numbers, dtype=np.int64)
 
 
@@ -53,9 +43,9 @@ def read_qap(path: Path) -> Qap:
     """
     numbers = _numbers(path)
     if not 2 <= (size := int(numbers[0])) <= MAX_SIZE:
-        _refuse(path, f"its first number, the size, is {size}. Use sizes of 2 to {MAX_SIZE}.")
+        refuse(path, f"its first number, the size, is {size}. Use sizes of 2 to {MAX_SIZE}.")
     if len(numbers) - 1 != 2 * size**2:
-        _refuse(
+        refuse(
             path,
             f"{len(numbers) - 1} numbers follow the size, where two matrices of {size} by {size} "
             f"call for {2 * size**2}. Check the size, that the file is whole, and that no number "
@@ -64,7 +54,7 @@ def read_qap(path: Path) -> Qap:
     flows, distances = numbers[1:].reshape(2, size, size)
     a, b = (np.sort(np.abs(matrix), axis=None).astype(float) for matrix in (flows, distances))
     if a @ b > MAX_COST:
-        _refuse(path, f"its costs may exceed {MAX_COST:g}. Scale one of the matrices down.")
+        refuse(path, f"its costs may exceed {MAX_COST:g}. Scale one of the matrices down.")
     instance = Qap(path.stem, flows, distances)
     for solution in map(path.with_suffix, (".sln", ".SLN")):
         if solution.exists():
@@ -81,26 +71,26 @@ def read_solution(path: Path, instance: Qap) -> Ints:
     """
     numbers, size = _numbers(path), len(instance)
     if numbers[0] != size:
-        _refuse(
+        refuse(
             path,
             f"its first number, the size, is {numbers[0]}, but {instance.name} has size {size}. "
             "Use that instance's own solution, or remove the file.",
         )
     if len(numbers) != size + 2:
-        _refuse(
+        refuse(
             path,
             f"it holds {len(numbers)} numbers where the size, the cost and {size} locations make "
             f"{size + 2}. Check that the file is whole, and that the cost holds no comma.",
         )
     stated, listed = int(numbers[1]), numbers[2:] - (0 not in numbers[2:])
     if (np.sort(listed) != np.arange(size)).any():
-        _refuse(path, f"after the size and the cost, it must list each of 1 to {size} once.")
+        refuse(path, f"after the size and the cost, it must list each of 1 to {size} once.")
     readings = {instance.cost(places): places for places in (listed.argsort(), listed)}
     if stated in readings:
         return readings[stated]
     cost = min(readings)
     mismatch = f"it states a cost of {stated}, but its assignment costs {cost}."
     if cost > stated:
-        _refuse(path, f"{mismatch} Check that it belongs to {instance.name}, or remove it.")
+        refuse(path, f"{mismatch} Check that it belongs to {instance.name}, or remove it.")
     warnings.warn(f"{path}: {mismatch} The lower cost is used.", DoetuneWarning, stacklevel=2)
     return readings[cost]

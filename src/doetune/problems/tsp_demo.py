@@ -4,6 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import doetune as dt
+from doetune.problems.files import files_in
 from doetune.problems.ils import IteratedLocalSearch
 from doetune.problems.tsp import Tsp, generate_tsp
 from doetune.problems.tsplib import read_tsp
@@ -49,7 +50,4 @@ def generated_instances() -> list[Tsp]:
 
 def instances_in(folder: Path) -> list[Tsp]:
     """The ``.tsp`` files in a folder, by size. Hidden files are left out."""
-    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() == ".tsp")
-    if not paths:
-        raise dt.SpecError(f"There is no .tsp file in {folder}. Name a folder of TSPLIB files.")
-    return sorted(map(read_tsp, paths), key=len)
+    return sorted(map(read_tsp, files_in(folder, ".tsp", "TSPLIB")), key=len)

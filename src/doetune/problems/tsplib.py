@@ -8,7 +8,8 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from doetune.errors import SpecError, suggest
+from doetune.errors import suggest
+from doetune.problems.files import numbered_lines, refuse
 from doetune.problems.tsp import METRICS, Floats, Tsp
 
 MAX_CITIES = 10_000
@@ -36,14 +37,9 @@ class _File:
         self.path = path
         self.entries: dict[str, str] = {}
         self.sections: dict[str, list[float]] = {}
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                self.refuse(f"it is larger than {MAX_BYTES // 10**6} MB. Leave it out.")
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            self.refuse(f"{error.strerror}. Check the path.")
         numbers: list[float] | None = None
-        for place, line in enumerate(map(str.strip, text.split("\n")), start=1):
+        for place, line in numbered_lines(path, MAX_BYTES):
+            line = line.strip()
             key, colon, value = (part.strip() for part in line.partition(":"))
             if (key := key.upper()) == "EOF":
                 break
@@ -60,7 +56,7 @@ class _File:
                 )
 
     def refuse(self, why: str) -> NoReturn:
-        raise SpecError(f"{self.path}: {why}")
+        refuse(self.path, why)
 
     def _number(self, word: str, place: int) -> float:
         try:
