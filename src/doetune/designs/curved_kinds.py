@@ -14,13 +14,13 @@ from doetune.designs.hadamard import (
     plackett_burman,
     plackett_burman_sizes,
 )
-from doetune.designs.plan import Crossing, Plan, Request, check_size, has_middle
+from doetune.designs.plan import Crossing, Plan, Request, check_size
 from doetune.designs.quality import Quality
 from doetune.designs.second_order import box_behnken, composite, rotatable_alpha
 from doetune.designs.two_level_kinds import min_run_core, min_run_size
 from doetune.errors import SpecError, suggest
 from doetune.space import Choice, Int, Real, Space
-from doetune.space.coding import code, coded_limits, settle, uncode
+from doetune.space.coding import code, coded_limits, has_middle, settle, uncode
 from doetune.space.parameters import Floats
 from doetune.space.terms import polynomial
 from doetune.text import number

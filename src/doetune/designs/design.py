@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from doetune.checks import whole
 from doetune.designs import curved_kinds, searched_kinds, two_level_kinds
 from doetune.designs.blocking import balanced_blocks, confounded_blocks
-from doetune.designs.plan import Plan, Request, check_size, has_middle
+from doetune.designs.plan import Plan, Request, check_size
 from doetune.designs.quality import Quality
 from doetune.designs.result import Design
 from doetune.errors import SpecError, located, suggest
 from doetune.space import Space
 from doetune.space.cells import as_table, coded_rows
-from doetune.space.coding import allowed, settle, to_configs
+from doetune.space.coding import allowed, has_middle, settle, to_configs
 from doetune.space.parameters import Floats
 from doetune.space.terms import Model, Polynomial, polynomial
 from doetune.text import counted, some

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from doetune.designs.fractions import Fraction, full_factorial
 from doetune.designs.hadamard import plackett_burman
 from doetune.errors import SpecError
-from doetune.space import Choice, Space
+from doetune.space import Space
+from doetune.space.coding import even_levels, has_middle
 from doetune.space.parameters import Floats
 from doetune.space.terms import Polynomial
 from doetune.text import counted
@@ -62,11 +63,6 @@ class Plan:
     names: tuple[str, ...] = ()
     blocks: NDArray[np.intp] | None = None
     notes: tuple[str, ...] = ()
-
-
-def has_middle(space: Space) -> list[str]:
-    """The numeric factors with a value between their ends."""
-    return [name for name, p in space.items() if not isinstance(p, Choice) and p.count > 2]
 
 
 def check_size(runs: int) -> None:
@@ -132,10 +128,6 @@ class Crossing:
             offer = f"can have {max(below):,} or {min(above):,} runs"
         first = f'With kind="{self.request.kind}", {factors} {offer}, not {runs:,}.'
         raise SpecError(" ".join(filter(None, [first, *self.notes, note, ANY_RUNS])))
-
-
-def even_levels(count: int) -> Floats:
-    return np.linspace(-1, 1, count) if count > 1 else np.zeros(1)
 
 
 def centre_runs(space: Space, names: Sequence[str], count: int) -> Floats:

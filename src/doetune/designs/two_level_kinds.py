@@ -14,11 +14,11 @@ from doetune.designs.fractions import (
     smallest_fraction,
 )
 from doetune.designs.hadamard import plackett_burman, plackett_burman_sizes
-from doetune.designs.plan import MAX_RUNS, Crossing, Plan, Request, check_size, even_levels
+from doetune.designs.plan import MAX_RUNS, Crossing, Plan, Request, check_size
 from doetune.designs.quality import Quality
 from doetune.errors import SpecError, suggest
 from doetune.space import Choice, Int, Space
-from doetune.space.coding import allowed, code, settle, uncode
+from doetune.space.coding import code, distinct_allowed, even_levels, settle, uncode
 from doetune.space.parameters import Floats
 from doetune.space.terms import polynomial
 from doetune.text import counted
@@ -36,8 +36,8 @@ def factorial(request: Request) -> Plan:
     check_size(crossing.count * prod(counts.values()))
     levels = [_levels(space, name, count) for name, count in counts.items()]
     full = crossing.rows(full_factorial(levels))
-    rows = _distinct_allowed(space, full)
-    middles = _distinct_allowed(space, crossing.centre(1)) if request.centre else rows[:0]
+    rows = distinct_allowed(space, full)
+    middles = distinct_allowed(space, crossing.centre(1)) if request.centre else rows[:0]
     if not len(rows) or (request.centre and not len(middles)):
         raise SpecError(
             f"Every {'centre ' if len(rows) else ''}run of this factorial is forbidden. Use "
@@ -81,13 +81,6 @@ def _levels(space: Space, name: str, count: int) -> Floats:
     steps = np.arange(count)
     values = np.floor(uncode(parameter, even_levels(count)) + 0.5 + 1e-9)
     return code(parameter, np.maximum.accumulate(values - steps) + steps)
-
-
-def _distinct_allowed(space: Space, rows: Floats) -> Floats:
-    rows = settle(space, rows)
-    first = np.unique(np.nan_to_num(rows, nan=2), axis=0, return_index=True)[1]
-    rows = rows[np.sort(first)]
-    return rows[allowed(space, rows)]
 
 
 def _two_level(request: Request) -> Crossing:

@@ -21,8 +21,17 @@ def middle_and_half(parameter: Real | Int) -> tuple[float, float]:
     return float(low + high) / 2, float(high - low) / 2
 
 
+def has_middle(space: Space) -> list[str]:
+    """The numeric factors with a value between their ends."""
+    return [name for name, p in space.items() if not isinstance(p, Choice) and p.count > 2]
+
+
+def even_levels(count: int) -> Floats:
+    return np.linspace(-1, 1, count) if count > 1 else np.zeros(1)
+
+
 def choice_codes(choice: Choice) -> Floats:
-    return np.linspace(-1, 1, choice.count) if choice.count > 1 else np.zeros(1)
+    return even_levels(choice.count)
 
 
 def choice_levels(choice: Choice, coded: Floats) -> NDArray[np.intp]:
@@ -107,6 +116,14 @@ def allowed(space: Space, coded: Floats) -> NDArray[np.bool_]:
     if not space.forbidden:
         return np.ones(len(coded), dtype=bool)
     return space.allowed(to_points(space, coded))
+
+
+def distinct_allowed(space: Space, coded: Floats) -> Floats:
+    """The rows settled and in their order, without the repeated and the forbidden ones."""
+    rows = settle(space, coded)
+    first = np.unique(np.nan_to_num(rows, nan=np.inf), axis=0, return_index=True)[1]
+    rows = rows[np.sort(first)]
+    return rows[allowed(space, rows)]
 
 
 def natural_columns(space: Space, coded: Floats) -> dict[str, list[Any]]:

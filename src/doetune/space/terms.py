@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doetune.errors import SpecError, suggest
-from doetune.space.coding import choice_levels
+from doetune.space.coding import choice_levels, has_middle
 from doetune.space.parameters import Choice, Floats
 from doetune.space.space import Space
 
@@ -37,11 +37,6 @@ MODELS = {
 def term_name(term: Term) -> str:
     parts = [name if power == 1 else f"{name}^{power}" for name, power in Counter(term).items()]
     return ":".join(parts) or INTERCEPT
-
-
-def contains(outer: Term, inner: Term) -> bool:
-    """Whether `inner` is a proper part of `outer`, as A is of A:B and of A^2."""
-    return len(inner) < len(outer) and all(outer.count(n) >= inner.count(n) for n in inner)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +147,8 @@ def _named(space: Space, model: str) -> list[Term]:
     names = [name for name, parameter in space.items() if parameter.count > 1]
     orders = range(1, min(crossed, len(names)) + 1)
     _check_size(sum(comb(len(names), order) for order in orders))
-    terms: list[Term] = [term for order in orders for term in combinations(names, order)]
-    bent = [n for n in names if not isinstance(space[n], Choice) and space[n].count > 2]
+    terms: list[Term] = [*combinations(names, order) for order in orders]
+    bent = has_middle(space)
     if degree >= 2:
         terms += [(name, name) for name in bent]
     if degree >= 3:

@@ -13,7 +13,7 @@ from doetune.goals import desirability, undominated
 from doetune.runs import Config
 from doetune.shown import Shown
 from doetune.space import Choice, Space
-from doetune.space.coding import allowed, choice_codes, deactivated, settle
+from doetune.space.coding import allowed, choice_codes, deactivated, distinct_allowed, settle
 from doetune.space.parameters import Floats
 from doetune.surfaces.box_search import BoxSearch
 from doetune.surfaces.regression.optimum import Preference
@@ -68,9 +68,7 @@ def feature_grid(features: Space) -> Floats:
     else:
         axes = np.eye(len(levels))
         rows = np.vstack([own[:, None] * axis for own, axis in zip(levels, axes, strict=True)])
-    rows = settle(features, rows)
-    first = np.sort(np.unique(np.nan_to_num(rows, nan=9), axis=0, return_index=True)[1])
-    return np.asarray(rows[first][allowed(features, rows[first])])
+    return distinct_allowed(features, rows)
 
 
 def over_grid(search: BoxSearch, preference: Preference, grid: Floats) -> BoxSearch:
