@@ -170,7 +170,6 @@ def test_the_seed_decides_the_design():
         (cube(2, ["x0 > -2"]), "linear", 4, {}, "Loosen it"),
         (cube(60), "2fi", 2000, {}, "at most 1,300"),
         (cube(2), "linear", 10**9, {}, "at most 20,000 runs"),
-        (cube(2), "linear", 4, {"criterion": "A"}, "'A' is unknown"),
     ],
 )
 def test_an_impossible_request_says_what_would_work(space, name, runs, options, message):

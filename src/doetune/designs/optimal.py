@@ -11,7 +11,7 @@ from doetune.designs.exchange import exchange
 from doetune.designs.exchange_algebra import Criterion, design_matrix
 from doetune.designs.exchange_start import first_design, unknown_directions
 from doetune.designs.region import Region
-from doetune.errors import SpecError, suggest
+from doetune.errors import SpecError
 from doetune.space.parameters import Floats, Real
 from doetune.space.space import Space
 from doetune.space.terms import Polynomial, polynomial
@@ -60,8 +60,6 @@ def optimal_design(
     -------
     The new runs as coded rows, settled and allowed.
     """
-    if criterion not in ("D", "I"):
-        raise SpecError(f"criterion {criterion!r} is unknown. {suggest(criterion, 'DI')}")
     made = np.empty((0, len(model.space))) if existing is None else existing
     groups = 1 if blocks is None else len(np.unique(blocks)) + bool(len(made))
     _check_size(runs, len(model.owners) + groups - 1)

@@ -6,7 +6,6 @@ import numpy as np
 lazy from scipy.stats import qmc
 
 from doetune.space.coding import allowed, choice_codes, code, from_points, settle, uncode
-from doetune.space.conditions import Condition
 from doetune.space.parameters import Choice, Floats, Int, Parameter
 from doetune.space.terms import Polynomial
 
@@ -40,8 +39,7 @@ class Region:
             highest |= Counter(term)
         self.powers = [highest[name] for name in space]
         self.levels = list(map(_levels, space.values(), self.powers, strict=False))
-        rules = [*space.forbidden, *(each.when for each in space.values() if each.when)]
-        named = {name for rule in rules for name in Condition(rule, space, "The rule").names}
+        named = space.ruled | set(filter(space.dependants, space))
         self.tied = [at for at, name in enumerate(space) if name in named or space[name].when]
         self.free = [at for at, power in enumerate(self.powers) if power and at not in self.tied]
         self._counts = [each.count for each in space.values()]
