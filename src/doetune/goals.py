@@ -140,11 +140,10 @@ def goal_from_json(data: dict[str, Any]) -> Goal:
 
 
 def check_goals(goals: object) -> dict[str, Goal]:
-    named = isinstance(goals, Mapping) and all(isinstance(name, str) and name for name in goals)
     if (
         not isinstance(goals, Mapping)
-        or not named
         or not goals
+        or not all(isinstance(name, str) and name for name in goals)
         or not all(isinstance(each, Minimize | Maximize | Target) for each in goals.values())
     ):
         raise SpecError(f'goals must look like {{"gap": dt.Minimize()}}, not {goals!r}.')

@@ -8,7 +8,7 @@ from doetune.designs.fractions import best_fraction, fraction_sizes
 from doetune.runs import Config, Phase, Proposal
 from doetune.space.parameters import Floats
 from doetune.strategies.paper.script import Context, Script
-from doetune.surfaces.scores import Bools, Ints, group_means, percentiles, renumber
+from doetune.surfaces.scores import Ints, group_means, percentiles, renumber
 
 # A smaller fraction is taken where that gives this many replicates, each on another instance.
 REPLICATES = 3
@@ -16,7 +16,7 @@ REPLICATES = 3
 
 @dataclass(frozen=True)
 class Results:
-    """For each run its design `rows`, block, cost and whether it failed.
+    """For each run its design `rows`, block and cost.
 
     `costs` are as the objective weighs them: over their block's mean magnitude if it is relative,
     and ranked within their block for the median. `plain` ones are as measured.
@@ -26,7 +26,6 @@ class Results:
     blocks: Ints
     costs: Floats
     plain: Floats
-    failed: Bools
 
     @property
     def best(self) -> int:
@@ -37,7 +36,7 @@ class Results:
 def corners(factors: int, runs: int, besides: int = 0) -> Floats:
     """The full factorial if `runs` replicate it well, else the best fraction that they do."""
     size = max(runs // REPLICATES - besides, fraction_sizes(factors)[0])
-    return best_fraction(factors, size).matrix().astype(float)
+    return best_fraction(factors, size).matrix()
 
 
 def replicates_within(context: Context, runs: int, size: int) -> int:
@@ -60,7 +59,7 @@ def run_blocks(
     calls = zip(rows.tolist(), instances.tolist(), strict=True)
     runs = yield [Proposal(configs[row], where, context.seed(), phase) for row, where in calls]
     plain, blocks = history.objective.costs(runs), renumber(instances)
-    costs, failed = history.objective.averaged(plain).copy(), np.array([run.failed for run in runs])
+    costs = history.objective.averaged(plain).copy()
     if history.objective.aggregate == "relative":
         sizes = group_means(np.abs(plain), blocks)
         costs /= np.where(sizes > 0, sizes, 1)[blocks]
@@ -70,4 +69,4 @@ def run_blocks(
     # A target that ignores its seed says nothing new when it is repeated.
     distinct = np.unique(np.column_stack([rows, blocks, plain]), axis=0, return_index=True)[1]
     kept = distinct if len(distinct) == len(configs) * (blocks.max() + 1) else np.arange(len(rows))
-    return Results(rows[kept], blocks[kept], costs[kept], plain[kept], failed[kept])
+    return Results(rows[kept], blocks[kept], costs[kept], plain[kept])

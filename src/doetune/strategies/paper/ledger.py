@@ -51,7 +51,7 @@ class Ledger:
         costs = np.array(self._costs[setting_key(config)][:count])
         for at in np.flatnonzero(np.isnan(costs)):
             known = self._successes[self._pairs[at][0]]
-            known = known or [cost for own in self._successes.values() for cost in own]
+            known = known or [*own for own in self._successes.values()]
             costs[at] = self.objective.failure_price(np.array(known))
         if self.objective.aggregate == "relative":
             names = [instance for instance, _ in self._pairs[: len(costs)]]

@@ -1,6 +1,7 @@
 """The paper's future work: a composite design and a second-order surface in the final region."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -77,14 +78,11 @@ def _design(region: Region, runs: int, rng: np.random.Generator) -> Floats:
 def _fit(experiment: Experiment, costs: Floats) -> Regression:
     """The quadratic, without its interactions where the runs cannot tell them apart."""
     varied = [name for name, levels in experiment.levels.items() if len(levels) > 1]
-    numeric = [
-        name for name, is_so in zip(experiment.space, experiment.numeric, strict=True) if is_so
-    ]
+    numeric = set(compress(experiment.space, experiment.numeric))
     terms = [(name,) for name in varied] + [(name, name) for name in varied if name in numeric]
     plain = experiment.supported(replace(experiment.model([]), terms=((), *terms)))
     if len(plain.parts) <= 2 * MOST_CROSSED:
-        pairs = [(a, b) for at, a in enumerate(varied) for b in varied[at + 1 :]]
-        basis = Basis(experiment, replace(plain, terms=(*plain.terms, *pairs)))
+        basis = Basis(experiment, replace(plain, terms=(*plain.terms, *combinations(varied, 2))))
         if not basis.aliased and basis.freedom > 0:
             return Regression(basis, costs)
     return Regression(Basis(experiment, plain), costs)

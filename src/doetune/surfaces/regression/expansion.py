@@ -29,7 +29,7 @@ def expand(
             weights = [comb(power, k) * (-shift) ** (power - k) for k in range(power + 1)]
             options.append([((part,) * k, w / scale**power) for k, w in enumerate(weights) if w])
         for picked in product(*options):
-            lower = tuple(part for own, _ in picked for part in own)
+            lower = tuple(*own for own, _ in picked)
             row = found.setdefault(tuple(sorted(lower)), (len(found), lower))[0]
             entries.append((row, column, prod(weight for _, weight in picked)))
     matrix = np.zeros((len(found), len(columns)))

@@ -1,7 +1,7 @@
 """Lenth's (1989) test of the effects of a two-level design, which needs no replicates."""
 
 from dataclasses import dataclass
-from itertools import chain, combinations, islice
+from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
@@ -44,7 +44,7 @@ def lenth(experiment: Experiment, values: Floats) -> Lenth | None:
     linear = experiment.model(names)
     if not LEAST_EFFECTS < runs <= MOST_RUNS or len(linear.columns) != len(names) + 1:
         return None
-    every = chain.from_iterable(combinations(names, k) for k in range(len(names) + 1))
+    every = (*combinations(names, k) for k in range(len(names) + 1))
     model = Polynomial(experiment.space, tuple(islice(every, MAX_COLUMNS)), linear.seen)
     signs = np.rint(model.matrix(experiment.coded[corners]))
     blocks = experiment.blocks[corners] == np.arange(experiment.block_count)[:, None]

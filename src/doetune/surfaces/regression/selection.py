@@ -127,7 +127,7 @@ def eliminate(fit: Regression, alpha: float) -> tuple[Polynomial, dict[str, floa
         owner: {places.get(part) for k in range(1, len(term)) for part in combinations(term, k)}
         for term, owner in places.items()
     }
-    covered = Counter(part for parts in inner.values() for part in parts)
+    covered = Counter(*parts for parts in inner.values())
     estimates, root = fit.coded
     estimates, covariance = estimates.copy(), root @ root.T
     error, freedom, removed = fit.error, fit.freedom, {}
