@@ -13,14 +13,15 @@ from scenarios import bowl, wide
 import doetune as dt
 
 CASES = [
+    *[("bowl", "adaptive", runs) for runs in (250, 1000, 5000, 20_000)],
     *[
         (name, tuner, 1000)
-        for name in ("annealing", "sgd")
-        for tuner in ("adaptive", "gp", "smac3")
+        for name in ("annealing", "sgd", "highs")
+        for tuner in ("adaptive", "gp")
     ],
-    *[(name, tuner, 1000) for name in ("highs", "wide") for tuner in ("adaptive", "gp")],
-    *[("bowl", "adaptive", runs) for runs in (250, 1000, 5000, 20_000)],
-    ("wide", "adaptive", 20_000),
+    *[("wide", "adaptive", runs) for runs in (1000, 20_000)],
+    ("annealing", "smac3", 1000),
+    ("wide", "gp", 1000),
 ]
 
 
