@@ -138,8 +138,13 @@ def what_matters(result: Result) -> str:
     active = [f"{name} ({own.importance:.0%})" for name, own in tested.items() if own.p < ALPHA]
     if not active:
         return "No parameter was shown to matter."
-    rest = f" No effect was shown for the other {len(tested) - len(active)}."
-    shared = sum(own.importance for own in tested.values()) > 1
+    # The first paper's screening tests a parameter by its main effect alone.
+    kind = "main effect" if "screening" in result.record.state.trace else "effect"
+    rest = f" No {kind} was shown for {some((n for n in tested if tested[n].p >= ALPHA), 6)}."
+    shared = (
+        not result.objective.goals
+        and sum(own.importance for own in tested.values() if own.p < ALPHA) > 1
+    )
     return (
         f"What matters, with its share of the variation: {some(active, 6)}."
         + " An interaction counts for both its parameters." * shared

@@ -71,7 +71,7 @@ def _exploration(result: Result, rounds: list[dict[str, Any]]) -> Section:
     }
     for title, (key, show) in figures.items():
         rows.append([title, *(show(own[key]) if key in own else "" for own in rounds)])  # type: ignore[no-untyped-call]
-    parts: list[Part] = [Table(rows)]
+    parts: list[Part] = [Table([row for row in rows if any(row[1:])])]
     if "stop" in rounds[-1]:
         parts.append(f"Exploration stopped because {STOPS[rounds[-1]['stop']]}.")
 

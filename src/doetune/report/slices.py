@@ -25,7 +25,9 @@ def interaction_section(result: Result) -> Section:
         name for name in result.ranking if name in result.best and result.space[name].count > 1
     ]
     active = [name for name in varied if result.ranking[name].p < ALPHA][:MOST_PARAMETERS]
-    if not active or len(varied) < 2 or not (landscape := result.landscape):
+    # The other strategies keep to corners and small regions, between which a model only guesses.
+    spread = result.record.setup.strategy["name"] in ("adaptive", "random")
+    if not (spread and active) or len(varied) < 2 or not (landscape := result.landscape):
         return Section(title, [])
     names = list(dict.fromkeys(active + varied))[: max(len(active), 2)]
     with one_thread():

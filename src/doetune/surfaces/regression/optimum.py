@@ -111,6 +111,8 @@ def search_for(
     for name in bounds:
         if name not in space or isinstance(space[name], Choice):
             raise SpecError(f"bounds are for numeric factors, and {name!r} is none. Remove it.")
+        if np.shape(bounds[name]) != (2,):
+            raise SpecError(f"The bounds of {name!r} must be (low, high), not {bounds[name]!r}.")
     if radius is not None and finite(radius, "radius") <= 0:
         raise SpecError(f"radius must be positive, not {radius}.")
     used = {name for fit in preference.fits for name in fit.factors}
