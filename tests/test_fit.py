@@ -179,6 +179,8 @@ def test_conditional_factor_is_fitted_and_optimised_where_it_is_active():
 
 def test_optimum_keeps_integers_whole_and_enumerates_choices():
     fit = dt.fit(sample(0, noise=0), SPACE, "y")
+    with pytest.raises(dt.SpecError, match=r"must be \(low, high\)"):
+        dt.optimize(fit, bounds={"a": 5})
     best = dt.optimize(fit).settings
     assert best.pop("rule") == "y"
     assert best == pytest.approx({"a": 23, "rate": 10**-0.8, "n": 6}, rel=1e-3)

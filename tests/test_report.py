@@ -153,6 +153,7 @@ def test_exported_figures_and_tables_keep_names_as_text(result, cli, tmp_path):
     )
     table = (folder / "which-parameters-matter-1.tex").read_text(encoding="utf-8")
     assert r"\textless{}/script\textgreater{}\$x\textasciicircum{}\$ &" in table
+    assert r"95\% interval" in (folder / "methods-1.tex").read_text(encoding="utf-8")
     with pytest.raises(dt.SpecError, match="Did you mean 'tex'"):
         result.export(folder, "latex")
 
@@ -177,6 +178,17 @@ def test_a_range_is_to_be_widened_only_where_it_ends_unnaturally(optimum, advise
 
     result = dt.tune(target, dt.Space({"x": dt.Real(0, 20, default=5)}), [0], budget=80)
     assert ("Widen the range of x" in result.summary()) == advised
+
+
+@pytest.mark.parametrize(
+    ("slope", "advice", "not_this"),
+    [(0, "Check that the settings reach", "Go on with"), (1, "such as 100 runs", "five or more")],
+)
+def test_a_small_study_gets_advice_that_would_help(slope, advice, not_this):
+    space = dt.Space({"x": dt.Real(0, 1, default=0.0)})
+    result = dt.tune(lambda config, *_: 1 + slope * config["x"], space, range(30), budget=40)
+    assert advice in result.summary()
+    assert not_this not in result.summary()
 
 
 def test_the_interaction_of_two_parameters_is_told_from_their_sum():

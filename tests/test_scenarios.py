@@ -89,7 +89,7 @@ def test_the_runner_is_called_as_irace_calls_it(cli, tmp_path, options):
 
 def test_an_irace_scenario_is_checked_tuned_and_converted(cli, tmp_path):
     irace_scenario(tmp_path, "maxExperiments = 2 * 20\nsoftRestart = FALSE")
-    checked = cli("check", "scenario.txt")
+    checked = cli("check", "--scenario", "scenario.txt")
     assert "--size 0 --as --fixed=7 --rho 0.00002\n" in checked.out
     assert re.search("Not used.*: firstTest, softRestart", checked.err)
     printed = cli("tune", "scenario.txt").out
@@ -133,6 +133,7 @@ def test_a_launcher_an_evaluator_and_retries(cli, tmp_path):
         ("repairConfiguration = function(x) { x }", "line 10: .*R code is not run"),
         ('maxExperiments = system("touch ran")', "line 10: maxExperiments: 'system' cannot be"),
         ('targetRunner = "./gone"', "line 10: targetRunner: There is no file"),
+        ("execDir = ./arena", "line 10: execDir: '.' has no value. A text needs straight quotes"),
         ("capping = 1", "line 10: capping: It needs a boundMax"),
     ],
 )

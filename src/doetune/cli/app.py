@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -28,6 +28,8 @@ lazy from doetune.text import printable
 
 USER_ERROR, INTERRUPTED = 2, 130
 HERE = Path()
+# irace and SMAC name their scenarios with this option.
+Scenario = Annotated[Path, Parameter(name=["--study", "--scenario"])]
 
 app = App(
     name="doetune",
@@ -97,7 +99,7 @@ def init(path: Path = STUDY, /) -> None:
 
 
 @app.command(sort_key=2)
-def check(study: Path = STUDY, /) -> None:
+def check(study: Scenario = STUDY) -> None:
     """Make one run of the default, and show the command, its output and what was read from it.
 
     Parameters
@@ -110,8 +112,7 @@ def check(study: Path = STUDY, /) -> None:
 
 @app.command(sort_key=3)
 def tune(
-    study: Path = STUDY,
-    /,
+    study: Scenario = STUDY,
     *,
     out: Path | None = None,
     budget: str | None = None,

@@ -92,11 +92,12 @@ type Part = str | Verbatim | Bullets | Verdict | Table | Pictures
 
 @dataclass(frozen=True)
 class Section:
-    """With `detail`, it is for the page alone."""
+    """With `detail`, it is for the page alone. The prose of a `quotable` one is exported too."""
 
     title: str
     parts: Sequence[Part]
     detail: bool = False
+    quotable: bool = False
 
 
 @dataclass(frozen=True)

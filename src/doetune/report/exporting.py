@@ -9,7 +9,7 @@ from pathlib import Path
 
 from doetune.errors import DoetuneWarning, SpecError, suggest
 from doetune.formats.runs_csv import for_spreadsheets, write_rows
-from doetune.report.document import Document, Part, Pictures, Table
+from doetune.report.document import Bullets, Document, Part, Pictures, Table
 from doetune.text import printable
 lazy from doetune.report.drawing import picture
 
@@ -34,16 +34,23 @@ def export(document: Document, folder: Path, formats: Sequence[str]) -> list[Pat
     for each in formats:
         if each not in FORMATS:
             raise SpecError(f"The format {each!r} is unknown. {suggest(each, FORMATS)}")
+    wanted = list(dict.fromkeys(formats or FORMATS))
     written, counts = [], Counter[tuple[str, str]]()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for section in document.sections:
             name = "-".join(re.findall("[a-z0-9]+", section.title.lower()))[:50] or "response"
-            for part in section.parts:
-                for form, content in _files(part, list(dict.fromkeys(formats or FORMATS))):
-                    counts[name, form] += 1
-                    written.append(folder / f"{name}-{counts[name, form]}.{form}")
-                    written[-1].write_bytes(content)
+            files = [file for part in section.parts for file in _files(part, wanted)]
+            if section.quotable and "tex" in wanted:
+                prose = [part for part in section.parts if isinstance(part, str | Bullets)]
+                lines = "\n".join(map(str, prose)).split("\n")
+                files.append(
+                    ("tex", "".join(f"{_escaped(printable(each))}\n\n" for each in lines).encode())
+                )
+            for form, content in files:
+                counts[name, form] += 1
+                written.append(folder / f"{name}-{counts[name, form]}.{form}")
+                written[-1].write_bytes(content)
     except OSError as error:
         raise SpecError(f"Cannot write in {folder}: {error.strerror}. Choose another.") from None
     return written
@@ -67,15 +74,15 @@ def _ungrouped(cell: str) -> str:
     return cell.replace(",", "") if re.fullmatch(r"-?\d{1,3}(,\d{3})+", cell) else cell
 
 
+def _escaped(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(str.maketrans(_LATEX)))
+
+
 def latex(rows: list[list[str]], caption: str) -> str:
     """A tabular that needs no package. Columns of numbers are set to the right."""
-
-    def text(cell: str) -> str:
-        return re.sub("-(?=-)", "-{}", " ".join(cell.split()).translate(str.maketrans(_LATEX)))
-
     columns = zip(*rows[1:], strict=True)
     sides = "".join("lr"[all(map(_NUMBER.fullmatch, filter(None, own)))] for own in columns)
-    head, *body = (" & ".join(map(text, row)) + r" \\" for row in rows)
+    head, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in rows)
     comment = [f"% {' '.join(caption.split())}"] if caption else []
     lines = [rf"\begin{{tabular}}{{{sides}}}", r"\hline", head, r"\hline", *body, r"\hline"]
     return "\n".join([*comment, *lines, r"\end{tabular}", ""])

@@ -97,14 +97,25 @@ def evidence(result: Result) -> list[str]:
         interval = f"95% interval {number(gain.low, 3)} to {number(gain.high, 3)}"
     digits, objective = _digits_to_tell_apart(gain), result.objective
     own = "desirability" if objective.goals else _aggregated(objective)
+    # A share means something only where 0 is the response's floor.
+    floored = objective.aggregate != "relative" and not objective.goals and _positive(result)
+    share = f" That is {number(100 * gain.estimate / gain.default, 2)}%." if floored else ""
+    if floored and not objective.maximize and gain.default < gain.high < math.inf:
+        share += " The interval passes the default's own mean, which is as uncertain."
     return [
-        f"Gain: {number(gain.estimate, 3)} ({interval}).",
+        f"Gain: {number(gain.estimate, 3)} ({interval}).{share}",
         f"{own[0].upper()}{own[1:]}: "
         f"{number(gain.default, digits)} by default, {number(gain.tuned, digits)} tuned.",
         f"From {counted(gain.pairs, 'fresh pair')} of runs on {where}; tuned was better on "
         f"{gain.wins}.",
         f"Failed runs: {gain.default_failures:.0%} by default, {gain.tuned_failures:.0%} tuned.",
     ]
+
+
+def _positive(result: Result) -> bool:
+    (pairs,) = result.pairs.values()
+    responses = result.objective.sign * np.concatenate([pairs.default, pairs.tuned])
+    return bool(responses.min() >= 0 < (result.objective.sign * pairs.default).min())
 
 
 def _digits_to_tell_apart(gain: Gain) -> int:
@@ -137,7 +148,7 @@ def what_matters(result: Result) -> str:
         return "The screening runs are too few, or too alike, to test any parameter."
     active = [f"{name} ({own.importance:.0%})" for name, own in tested.items() if own.p < ALPHA]
     if not active:
-        return "No parameter was shown to matter."
+        return f"No parameter was shown to matter over its whole range.{_credited(result)}"
     # The first paper's screening tests a parameter by its main effect alone.
     kind = "main effect" if "screening" in result.record.state.trace else "effect"
     rest = f" No {kind} was shown for {some((n for n in tested if tested[n].p >= ALPHA), 6)}."
@@ -149,7 +160,33 @@ def what_matters(result: Result) -> str:
         f"What matters, with its share of the variation: {some(active, 6)}."
         + " An interaction counts for both its parameters." * shared
         + rest * (len(tested) > len(active))
+        + _credited(result)
     )
+
+
+def _credited(result: Result) -> str:
+    """Screening has few runs, and the search may find an effect that they could not show."""
+    shares = result.contributions if result.gain and result.gain.significant else {}
+    names = [n for n, own in shares.items() if own > 0.25 and not result.ranking[n].p < ALPHA]
+    return bool(names) * (
+        f" That test uses the screening runs alone; the model of all runs credits much of the gain "
+        f"to {some(names)}."
+    )
+
+
+def _unreached(result: Result) -> str:
+    train = {at for at, each in enumerate(result.record.setup.instances) if each.role == "train"}
+    used = len(train & {run.call.instance for run in result.made if run.call.phase != "validation"})
+    return (result.finished and used < len(train)) * (
+        f"The search used {used:,} of the {len(train):,} training instances. A larger budget "
+        "reaches more."
+    )
+
+
+def constant(result: Result) -> bool:
+    """Whether several runs succeeded, all with the same response."""
+    good, parts = [run for run in result.made if run.ok], result.objective.parts.values()
+    return len(good) > 1 and not any(np.ptp(own.costs(good)) for own in parts)
 
 
 def failure_counts(result: StoredStudy) -> str:
@@ -169,6 +206,7 @@ def notes(result: Result) -> list[str]:
         _records(result),
         _capped(result),
         _hosts(result),
+        _unreached(result),
         *state.notes,
     ]
     if not result.finished and gain and gain.pairs:
@@ -177,10 +215,7 @@ def notes(result: Result) -> list[str]:
         found.append("The seed made no difference, so each instance counts as evidence once.")
         if gain.pairs > gain.instances:
             found.append("Setting deterministic to true would spend no runs on such repeats.")
-    good = [run for run in result.made if run.ok]
-    if len(good) > 1 and not any(
-        np.ptp(own.costs(good)) for own in result.objective.parts.values()
-    ):
+    if constant(result):
         found.append("Every run that succeeded gave the same response.")
     return [note for note in found if note]
 

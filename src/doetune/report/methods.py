@@ -57,7 +57,11 @@ _DESIGNS = {"ccd": "a central composite design", "face-centred": "a face-centred
 
 def _section(*sentences: str) -> Section:
     text = " ".join(filter(None, sentences))
-    return Section("Methods", [text, Bullets([work for key, work in WORKS.items() if key in text])])
+    return Section(
+        "Methods",
+        [text, Bullets([work for key, work in WORKS.items() if key in text])],
+        quotable=True,
+    )
 
 
 def of_tuning(result: Result) -> Section:

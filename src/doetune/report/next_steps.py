@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable
 
+from doetune.report.findings import constant
 from doetune.runs import Config
 from doetune.space import Choice, Space
 from doetune.study.result import ALPHA, Result
+from doetune.study.validation import GENERALISE_FROM
 from doetune.text import number, some
 lazy from doetune.study.modelling.model import FAILURES, Model
 
@@ -13,6 +15,8 @@ lazy from doetune.study.modelling.model import FAILURES, Model
 EDGE, MANY_FAILURES = 0.02, 0.2
 # A search is still gaining if its second half won so many points of loss, where random is 100.
 UNSETTLED = 5
+# A study with fewer runs than these is too small to have settled.
+LEAST_RUNS, RUNS_PER_PARAMETER = 100, 25
 
 
 def _edges(space: Space, best: Config, names: Iterable[str]) -> list[str]:
@@ -41,14 +45,20 @@ def after_tuning(result: Result) -> list[str]:
         return ["Resume the study with the same command or call."]
     if result.wrong_answers:
         return ["Narrow the ranges that allow wrong answers, and tune again."]
+    if constant(result):
+        return ["Check that the settings reach the solver, and that the right number is read."]
     if gain and gain.significant:
         advice.append("Use the settings above.")
     adaptive = result.record.setup.strategy["name"] == "adaptive"
-    more = f"Go on with a larger budget, such as {2 * len(result.made):,} runs"
+    enough = max(LEAST_RUNS, RUNS_PER_PARAMETER * sum(p.count > 1 for p in result.space.values()))
+    more = f"Go on with a larger budget, such as {max(2 * len(result.made), enough):,} runs"
+    judges = sum(each.role != "train" for each in result.record.setup.instances)
     if all(math.isnan(effect.p) for effect in result.ranking.values()):
         advice.append(f"{more}: these were too few, or too alike, to test any parameter.")
     elif gain and gain.estimate > 0 and not gain.significant:
         advice.append(f"{more}, or add test instances: the gain may be real, but is not shown.")
+    elif len(result.made) < enough and not result.record.setup.deterministic:
+        advice.append(f"{more}: these were few for this space.")
     elif adaptive and result.landscape and (late := result.landscape.late_gain) > UNSETTLED:
         advice.append(
             f"{more}: by the model, the search was still gaining in its second half "
@@ -60,7 +70,7 @@ def after_tuning(result: Result) -> list[str]:
         advice.append("Look at the failed runs, and forbid settings that cannot work.")
     if gain is None:
         advice.append("Give every parameter a default, so that the gain over it is measured.")
-    elif gain.scope != "new instances" and len(result.record.setup.instances) > 1:
+    elif judges < GENERALISE_FROM and len(result.record.setup.instances) > 1:
         advice.append("To learn what to expect on new instances, add five or more test instances.")
     return advice or ["Keep the default. To gain more, tune other parameters or wider ranges."]
 

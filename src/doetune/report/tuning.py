@@ -19,7 +19,6 @@ from doetune.report.phases import phase_sections
 from doetune.study.result import ALPHA, Result
 from doetune.study.wording import settings_text
 from doetune.surfaces.scores import group_means, renumber
-from doetune.text import number
 lazy from doetune.report import figures, methods, provenance, slices
 
 MOST_EFFECT_PLOTS = 6
@@ -89,12 +88,16 @@ def _gains(result: Result) -> Section:
     parts: list[Part] = [
         Pictures(lambda: [figures.gains(result, n) for n in result.pairs], caption)
     ]
+    overall = {"default": gain.default, "tuned": gain.tuned, "gain": gain.estimate}
+    overall |= {"95% from": gain.low, "to": gain.high}
+    cells = [f"{value:.6g}" if math.isfinite(value) else "" for value in overall.values()]
+    parts.append(Table([list(overall), cells], "Over all these instances", folded=True))
     for response, pairs in result.pairs.items():
         own, groups = result.objective.parts[response], renumber(pairs.instances)
         names = [result.record.setup.instances[at].name for at in sorted(set(pairs.instances))]
         sides = [own.sign * group_means(side, groups) for side in (pairs.default, pairs.tuned)]
         rows = [
-            [str(name), number(before, 6), number(after, 6), number(own.sign * (before - after), 3)]
+            [str(name), *(f"{each:.6g}" for each in (before, after, own.sign * (before - after)))]
             for name, before, after in zip(names, *sides, strict=True)
         ]
         shown = f", for the first {MOST_LISTED_INSTANCES}" * (len(rows) > MOST_LISTED_INSTANCES)

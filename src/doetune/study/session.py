@@ -47,6 +47,8 @@ def run_plan(
             store.survive_power_loss(not temporary)
             record = resumed(store.load(), plan.setup, path, keep_runs)
             planner = _planner(record, plan, display)
+            if planner.stage.finished:
+                display.tell("The stored study has used this budget already. A larger one goes on.")
             Loop(record, store, executor, planner, display, _OutputFinder(record, plan)).run()
     except KeyboardInterrupt:
         if record is None or not any(run.ok for run in record.runs):

@@ -18,7 +18,7 @@ from doetune.formats.tuners.irace_space import (
     read_irace,
     shell_words,
 )
-from doetune.formats.tuners.r_syntax import Call, Name, Node, assignments
+from doetune.formats.tuners.r_syntax import Call, Name, Node, assignments, names_of
 from doetune.formats.tuners.scenario import Options, Scenario, files_in, literal, path_in
 from doetune.formats.tuners.translation import Reading, arithmetic, listed, reach
 from doetune.space import Space
@@ -138,6 +138,8 @@ def _value(node: Node, known: dict[str, Any]) -> Any:
                     raise SpecError(f"It has over {_MOST_TEXT:,} characters. Shorten it.")
             return joined
         case Call():
+            for name in names_of(node):
+                _value(Name(name), known)
             return reach(arithmetic(node, {}, known), {})[0]
     return node
 

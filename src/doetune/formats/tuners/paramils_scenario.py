@@ -161,6 +161,8 @@ def _objective(scenario: Scenario, options: Options, cutoff: float, length: floa
         tables["failure_cost"] = options.number("cost_for_crash")
     if cutoff and response == "runtime":
         tables["target"]["capping"] = True
+    elif response == "runtime":
+        scenario.notes.append("Without a cutoff_time no run is stopped, however long it takes.")
 
 
 def _instances(scenario: Scenario, options: Options, base: Path, kind: str) -> list[list[str]]:
