@@ -3,16 +3,19 @@
 import os
 import signal
 import socket
+import ssl
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
 import pytest
 from conftest import BOWL, alive, lines, start, wait_until, write_study
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 import doetune as dt
+from doetune.execution import tls
 from doetune.execution.cluster import Cluster
 from doetune.execution.cluster_request import ClusterRequest, cluster_request
 from doetune.execution.command import Command
@@ -177,6 +180,39 @@ def test_job_scripts_use_tls_and_serve_no_pages_to_the_network(kind, directive, 
     wanted = [directive, "02:00:00", "tls://127.0.0.1", "--nthreads 4", "--tls-key"]
     assert [each for each in wanted if each not in script] == []
     assert "--dashboard-address 127.0.0.1:0" in script
+
+
+def test_a_job_that_is_refused_is_an_error_and_not_a_wait(tmp_path, monkeypatch):
+    (tmp_path / "sbatch").write_text("#!/bin/sh\necho 'invalid partition' >&2; exit 1")
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    local = {"scheduler_options": {"host": "127.0.0.1"}}
+    workers = {"kind": "slurm", "cores": 1, "memory": "1GB", **local}
+    with pytest.raises(dt.ClusterError, match="invalid partition"):
+        dt.tune(lambda *_: 1, SPACE, [1], budget=5, workers=workers)
+
+
+def test_a_broken_tls_connection_does_not_break_another(monkeypatch):
+    monkeypatch.setattr(ssl.SSLContext, "sslsocket_class", ssl.SSLSocket)
+    tls.dask_setup()
+    keys = Security.temporary()
+    server = keys.get_listen_args("scheduler")["ssl_context"]
+    client = keys.get_connection_args("worker")["ssl_context"]
+
+    def connected():
+        near, far = socket.socketpair()
+        with ThreadPoolExecutor() as pool:
+            other = pool.submit(client.wrap_socket, far)
+            return server.wrap_socket(near, server_side=True), other.result()
+
+    (broken, gone), (sound, quiet) = connected(), connected()
+    with broken, sound, quiet:
+        gone.close()
+        with pytest.raises(OSError, match=r"pipe|EOF"):
+            broken.send(b"x")
+        sound.setblocking(False)
+        with pytest.raises(ssl.SSLWantReadError):
+            sound.read()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
+lazy import asyncio
 
 from platformdirs import user_cache_path
 lazy import dask_jobqueue
@@ -16,6 +17,7 @@ lazy from distributed import Client, LocalCluster
 
 from doetune.checks import whole
 from doetune.errors import ClusterError, SpecError, suggest
+lazy from doetune.execution import tls
 
 QUEUES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster"}
 MAX_JOBS = 10_000
@@ -74,6 +76,7 @@ class ClusterRequest:
 
         async def submitted() -> None:
             await cluster
+            await asyncio.gather(*cluster.workers.values())
 
         # Waiting for the first submissions shows their errors, which `adapt` would only log.
         cluster.scale(jobs=self.jobs)
@@ -92,7 +95,8 @@ class ClusterRequest:
             options["shared_temp_directory"] = str(user_cache_path("doetune", ensure_exists=True))
         pages = {"dashboard_address": _PAGES, "dashboard": False}
         options["scheduler_options"] = pages | self.options.get("scheduler_options", {})
-        quiet = ["--no-dashboard", "--dashboard-address", _PAGES]
+        quiet = ["--no-dashboard", "--dashboard-address", _PAGES, "--preload", tls.__name__]
+        tls.dask_setup()
         options["worker_extra_args"] = [*quiet, *self.options.get("worker_extra_args", [])]
         return getattr(dask_jobqueue, QUEUES[self.kind or ""])(**options)
 
