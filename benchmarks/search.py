@@ -7,12 +7,14 @@ from scenarios import INSTANCES, OTHERS, PLANTED
 import doetune as dt
 
 BUDGETS = {"adaptive": 250, "random": 2000}
+# Rare disasters take more runs to show their cause.
+RISKY = ("risky_choice", "risky_slope", "blameless")
 
 
-def measure(scenario, strategy, seed):
+def measure(scenario, strategy, budget, seed):
     rng = np.random.default_rng([seed, 7])
     planted = (PLANTED | OTHERS)[scenario](rng)
-    space, budget = planted.space, BUDGETS[strategy]
+    space = planted.space
     how = {"budget": budget, "seed": seed, "strategy": strategy, "progress": False}
     best = dt.tune(planted.target, space, range(INSTANCES), **how).best
     floor = planted.truth(planted.optimum)
@@ -27,12 +29,11 @@ def measure(scenario, strategy, seed):
 if __name__ == "__main__":
     chosen = options(__doc__, seeds=20)
     cases = [
-        {"scenario": scenario, "strategy": strategy, "seed": seed}
+        {"scenario": scenario, "strategy": strategy, "budget": budget, "seed": seed}
         for scenario in chosen.only or PLANTED | OTHERS
-        for strategy in BUDGETS
+        for strategy, budget in [*BUDGETS.items(), *[("adaptive", 1000)] * (scenario in RISKY)]
         for seed in range(1, chosen.seeds + 1)
     ]
     rows = run_cases("search", measure, cases, chosen.workers)
-    wide = rows.pivot(index=["scenario", "seed"], columns="strategy", values=["regret", "distance"])
-    wide["adaptive wins", "%"] = 100 * (wide["regret", "adaptive"] < wide["regret", "random"])
-    print(wide.groupby("scenario").mean().loc[rows.scenario.unique()].round(2).to_string())
+    table = rows.pivot_table(["regret", "distance"], "scenario", ["strategy", "budget"], sort=False)
+    print(table.round(2).to_string())

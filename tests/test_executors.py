@@ -182,7 +182,7 @@ def test_job_scripts_use_tls_and_serve_no_pages_to_the_network(kind, directive, 
     assert "--dashboard-address 127.0.0.1:0" in script
 
 
-def test_a_job_that_is_refused_is_an_error_and_not_a_wait(tmp_path, monkeypatch):
+def test_a_job_that_is_refused_is_an_error_and_not_a_wait(tmp_path, monkeypatch, caplog):
     (tmp_path / "sbatch").write_text("#!/bin/sh\necho 'invalid partition' >&2; exit 1")
     (tmp_path / "sbatch").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
@@ -190,6 +190,7 @@ def test_a_job_that_is_refused_is_an_error_and_not_a_wait(tmp_path, monkeypatch)
     workers = {"kind": "slurm", "cores": 1, "memory": "1GB", **local}
     with pytest.raises(dt.ClusterError, match="invalid partition"):
         dt.tune(lambda *_: 1, SPACE, [1], budget=5, workers=workers)
+    assert "Traceback" not in caplog.text
 
 
 def test_a_broken_tls_connection_does_not_break_another(monkeypatch):

@@ -4,8 +4,8 @@ import logging
 import shlex
 import sys
 import tomllib
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
@@ -21,6 +21,8 @@ lazy from doetune.execution import tls
 
 QUEUES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster"}
 MAX_JOBS = 10_000
+# The seconds that submitting them may take.
+SUBMISSION = 1800
 # Dask serves health and metrics pages even without a dashboard. They stay on this host.
 _PAGES = "127.0.0.1:0"
 _EXAMPLE = '"tcp://host:8786", or "slurm jobs=4 cores=8 memory=16GB"'
@@ -56,7 +58,7 @@ class ClusterRequest:
                 f"Cannot {what}: {error.__cause__ or error}\nCheck the cluster's settings, and "
                 "run the same command again."
             ) from None
-        cleanup.callback(_close_quietly, client)
+        cleanup.callback(_quiet("distributed.client")(client.close), timeout=5)
         return client
 
     def _start(self, cleanup: ExitStack) -> Any:
@@ -75,12 +77,14 @@ class ClusterRequest:
         cleanup.callback(cluster.close)
 
         async def submitted() -> None:
-            await cluster
+            while len(cluster.workers) < self.jobs:
+                await asyncio.sleep(0.05)
             await asyncio.gather(*cluster.workers.values())
 
         # Waiting for the first submissions shows their errors, which `adapt` would only log.
-        cluster.scale(jobs=self.jobs)
-        cluster.sync(submitted)
+        with _quiet("tornado.application"):
+            cluster.scale(jobs=self.jobs)
+            cluster.sync(submitted, callback_timeout=SUBMISSION)
         cluster.adapt(minimum_jobs=self.jobs, maximum_jobs=self.jobs)
         return cluster
 
@@ -101,13 +105,14 @@ class ClusterRequest:
         return getattr(dask_jobqueue, QUEUES[self.kind or ""])(**options)
 
 
-def _close_quietly(client: Any) -> None:
-    """A client that has lost its scheduler logs tracebacks, which would bury our own message."""
-    logger = logging.getLogger("distributed.client")
+@contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    """Dask logs tracebacks of a lost scheduler or a refused job, which would bury our message."""
+    logger = logging.getLogger(name)
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        client.close(timeout=5)
+        yield
     finally:
         logger.setLevel(level)
 

@@ -58,16 +58,22 @@ def embed(space: Space, points: Floats) -> Features:
     counts = np.array([each.count for each in space.values()])[choices].astype(np.intp)
     active = ~np.isnan(points)
     centred = np.where(active, points - 0.5, 0)
-    polynomials = legvander(2 * centred[:, numeric], len(DEGREES))[:, :, 1:] * DEGREES
+    polynomials = legvander(2 * centred[:, numeric], len(DEGREES))[:, :, 1:]
+    polynomials *= DEGREES
     polynomials *= active[:, numeric, None]
     # A column for each value of each choice.
     owners, sizes = np.repeat(choices, counts), np.repeat(counts, counts)
     levels = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
     marks = (np.floor(points[:, owners] * sizes) == levels) - active[:, owners] / sizes
+    # Filled in place, since those of a long and wide study take hundreds of megabytes.
+    terms = np.empty((len(points), (width := len(numeric) * len(DEGREES)) + len(owners)))
+    for degree in range(len(DEGREES)):
+        terms[:, degree : width : len(DEGREES)] = polynomials[:, :, degree]
+    terms[:, width:] = marks
     return Features(
         np.hstack([centred[:, numeric], marks * 0.5**0.5]),
         np.concatenate([numeric, owners]),
-        np.hstack([polynomials.reshape(len(points), len(numeric) * len(DEGREES)), marks]),
+        terms,
         np.concatenate([np.repeat(numeric, len(DEGREES)), owners]),
     )
 
@@ -118,7 +124,8 @@ class Kernel:
         return left @ (left if second is first else self.weighted(second)).T
 
     def variances(self, features: Features) -> Floats:
-        return np.asarray(self.rest + (self.weighted(features) ** 2).sum(axis=1))
+        terms, sizes = features.terms, self.main_effects[features.term_owners]
+        return np.asarray(self.rest + np.einsum("ij,ij,j->i", terms, terms, sizes))
 
     def __call__(self, first: Features, second: Features) -> Floats:
         return self.matern(first, second)[0] + self.additive(first, second)
