@@ -21,7 +21,6 @@ CASES = [
     ],
     *[("wide", "adaptive", runs) for runs in (1000, 20_000)],
     ("annealing", "smac3", 1000),
-    ("wide", "gp", 1000),
 ]
 
 

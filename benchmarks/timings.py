@@ -178,4 +178,4 @@ if __name__ == "__main__":
                     print(f"{size} {page}: {page.stat().st_size / 1e6:.2f} MB")
     if found:
         table = pd.DataFrame(found).T.sort_values("large", ascending=False)
-        print(table.join(table / unit, rsuffix=" in units").round(2).to_string())
+        print(pd.concat({"CPU s": table, "in units": table / unit}, axis=1).round(2).to_string())
