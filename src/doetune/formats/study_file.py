@@ -39,6 +39,8 @@ def read_tables(path: Path) -> StudyTable:
 
 
 def parse_tables(text: str) -> StudyTable:
+    if not text.strip():
+        raise SpecError(f"It is empty. {MISSING}")
     try:
         return validate(tomllib.loads(text.encode().decode()))
     except UnicodeError:

@@ -38,7 +38,7 @@ class History:
     capping
         Whether a run can be cut off.
     scratch
-        Where it may keep, for this session, what it could compute again.
+        Where it may keep, while this process runs, what it could compute again.
     """
 
     space: Space

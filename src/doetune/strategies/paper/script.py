@@ -1,7 +1,7 @@
 """Running a strategy that reads best as a generator.
 
 A script yields the calls that it needs, and is sent their runs. Calls that the study has made are
-answered from it, so a new session replays the script up to where the last one stopped.
+answered from it, so a resumed study replays the script up to where it stopped.
 """
 
 from abc import ABC, abstractmethod
