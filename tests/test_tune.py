@@ -1,6 +1,7 @@
 """What `dt.tune` promises about budgets, answers and claims."""
 
 import math
+import time
 
 import numpy as np
 import pytest
@@ -208,6 +209,17 @@ def test_budget_in_time_ends_with_an_answer_and_a_gain():
     assert result.finished
     assert result.record.state.seconds > 1.5
     assert result.gain.pairs > 0
+
+
+def test_a_stall_at_the_end_of_the_search_leaves_time_to_validate():
+    calls = []
+
+    def stalling(*call):
+        time.sleep(3 if len(calls) == 20 else 0)
+        calls.append(call)
+        return bowl(*call)
+
+    assert dt.tune(stalling, SPACE, range(3), budget="3s", strategy="random").gain.pairs > 0
 
 
 def test_parameters_may_share_a_name_with_a_column():

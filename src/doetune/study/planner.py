@@ -1,6 +1,7 @@
 """What a study does next: search, fix its answer, validate, or end. It keeps to the budget."""
 
 import math
+import time
 from contextlib import AbstractContextManager
 from dataclasses import astuple, replace
 from itertools import pairwise
@@ -15,9 +16,11 @@ from doetune.store.record import Budget, Record, Round, Stage
 from doetune.strategies import build_strategy
 from doetune.strategies.base import History, Strategy, draw_seed
 from doetune.study.speeds import host_factors
-from doetune.study.validation import propose_validation, validation_runs
+from doetune.study.validation import GENERALISE_FROM, propose_validation, validation_runs
 
 _THREADS = ThreadpoolController()
+# The share of a budget in time that validation gets, even if the search or its answer ran late.
+LEAST_VALIDATION = 0.03
 
 type Pace = Literal["repeatable", "eager", "impatient"]
 # The share of the search that may still be out when the answer is fixed.
@@ -106,6 +109,7 @@ class Planner:
         # The runs' time, summed up to each of the first runs that are all finished.
         self._charged = [0.0]
         self._exhausted = False
+        self._validating_until = 0.0
         self._started = (sum(run.outcome is not None for run in record.runs), record.state.seconds)
         stages = record.stages
         closed = stages and stages[-1].answer is not None and stages[-1].budget != budget
@@ -134,7 +138,7 @@ class Planner:
         if made and budget.seconds:
             seconds = self.record.state.seconds
             runs, since = self._started if made > self._started[0] + self.workers else (0, 0.0)
-            ahead.append((budget.seconds - seconds) * (made - runs) / max(seconds - since, 1e-3))
+            ahead.append((self._deadline - seconds) * (made - runs) / max(seconds - since, 1e-3))
         if made and budget.target_seconds:
             for run in self.record.runs[len(self._charged) - 1 : finished]:
                 self._charged.append(self._charged[-1] + run.charge)
@@ -143,6 +147,9 @@ class Planner:
             recent = (spent - self._charged[finished // 2]) / (made - finished // 2)
             ahead.append((budget.target_seconds - spent) / max(recent, 1e-6))
         foreseen = made + max(math.floor(min(ahead)), 0)
+        # After a stall, the pace so far is too gloomy for the first pairs.
+        if self.record.state.seconds < self._validating_until and not budget.target_seconds:
+            foreseen = max(foreseen, (self.stage.answered_at or 0) + 2 * GENERALISE_FROM)
         return min(foreseen, budget.runs or foreseen)
 
     def limit(self, finished: int) -> int:
@@ -154,8 +161,11 @@ class Planner:
 
     @property
     def out_of_time(self) -> bool:
-        seconds = self.stage.budget.seconds
-        return seconds is not None and self.record.state.seconds >= seconds
+        return self.stage.budget.seconds is not None and self.record.state.seconds >= self._deadline
+
+    @property
+    def _deadline(self) -> float:
+        return max(self.stage.budget.seconds or 0, self._validating_until)
 
     def extend(self, finished: int) -> list[Run]:
         """Add the next runs, given that the first `finished` are done and none is left to start.
@@ -177,7 +187,11 @@ class Planner:
             if self._awaits(finished) or not any(run.ok for run in record.runs):
                 return []
             previous = record.stages[-2].answer if stage.first == count else None
+            began = time.monotonic()
             stage.answer, stage.answered_at = previous or self._answer(), count
+            now = record.state.seconds + time.monotonic() - began
+            if stage.budget.seconds:
+                self._validating_until = now + LEAST_VALIDATION * stage.budget.seconds
         proposals = self._validation(self.total(finished) - count)
         stage.finished = not proposals and finished == count
         return record.add(proposals)
