@@ -155,9 +155,10 @@ def test_a_killed_study_leaves_nothing_on_the_cluster_and_resumes(client, cli, t
 
 @pytest.mark.parametrize("where", [["--workers", 2], ["--cluster", "local jobs=1 cores=2"]])
 def test_a_signal_to_the_whole_job_blames_no_setting(tmp_path, where):
-    write_study(tmp_path, f"echo >> made; [ $(wc -l < made) -gt 6 ] && exec sleep 600\n{BOWL}")
+    hang = "[ $(wc -l < made) -gt 6 ] && echo >> hanging && exec sleep 600"
+    write_study(tmp_path, f"echo >> made; {hang}\n{BOWL}")
     process = start("tune", *where, cwd=tmp_path)
-    wait_until(lambda: len(lines(tmp_path / "made")) >= 8)
+    wait_until(lambda: len(lines(tmp_path / "hanging")) == 2)
     job = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
     listening = [c.laddr.ip for p in job for c in p.net_connections() if c.status == "LISTEN"]
     assert set(listening) == ({"127.0.0.1"} if "--cluster" in where else set())
