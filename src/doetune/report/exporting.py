@@ -9,7 +9,7 @@ from pathlib import Path
 
 from doetune.errors import DoetuneWarning, SpecError, suggest
 from doetune.formats.runs_csv import for_spreadsheets, write_rows
-from doetune.report.document import Bullets, Document, Part, Pictures, Table
+from doetune.report.document import Bullets, Document, Part, Pictures, Section, Table
 from doetune.text import printable
 lazy from doetune.report.drawing import picture
 
@@ -42,11 +42,7 @@ def export(document: Document, folder: Path, formats: Sequence[str]) -> list[Pat
             name = "-".join(re.findall("[a-z0-9]+", section.title.lower()))[:50] or "response"
             files = [file for part in section.parts for file in _files(part, wanted)]
             if section.quotable and "tex" in wanted:
-                prose = [part for part in section.parts if isinstance(part, str | Bullets)]
-                lines = "\n".join(map(str, prose)).split("\n")
-                files.append(
-                    ("tex", "".join(f"{_escaped(printable(each))}\n\n" for each in lines).encode())
-                )
+                files.append(("tex", _paragraphs(section).encode()))
             for form, content in files:
                 counts[name, form] += 1
                 written.append(folder / f"{name}-{counts[name, form]}.{form}")
@@ -76,6 +72,11 @@ def _ungrouped(cell: str) -> str:
 
 def _escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(str.maketrans(_LATEX)))
+
+
+def _paragraphs(section: Section) -> str:
+    prose = "\n".join(str(part) for part in section.parts if isinstance(part, str | Bullets))
+    return "".join(f"{_escaped(printable(line))}\n\n" for line in prose.split("\n"))
 
 
 def latex(rows: list[list[str]], caption: str) -> str:

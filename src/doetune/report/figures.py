@@ -118,7 +118,7 @@ def gains(result: Result, response: str) -> Figure:
 
 @styled
 def progress(result: Result) -> Figure:
-    runs = [run for run in result.made if run.call.phase != "validation"]
+    runs = result.searched
     ranks = _ranks(result.objective.costs(runs), np.array([run.call.instance for run in runs]))
     numbers = np.array([run.number + 1 for run in runs])
     kinds = np.array(["failed" if run.failed else run.call.phase for run in runs])

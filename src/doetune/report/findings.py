@@ -114,8 +114,8 @@ def evidence(result: Result) -> list[str]:
 
 def _positive(result: Result) -> bool:
     (pairs,) = result.pairs.values()
-    responses = result.objective.sign * np.concatenate([pairs.default, pairs.tuned])
-    return bool(responses.min() >= 0 < (result.objective.sign * pairs.default).min())
+    default, tuned = (result.objective.sign * side for side in (pairs.default, pairs.tuned))
+    return bool(default.min() > 0 and tuned.min() >= 0)
 
 
 def _digits_to_tell_apart(gain: Gain) -> int:
@@ -176,7 +176,7 @@ def _credited(result: Result) -> str:
 
 def _unreached(result: Result) -> str:
     train = {at for at, each in enumerate(result.record.setup.instances) if each.role == "train"}
-    used = len(train & {run.call.instance for run in result.made if run.call.phase != "validation"})
+    used = len(train & {run.call.instance for run in result.searched})
     return (result.finished and used < len(train)) * (
         f"The search used {used:,} of the {len(train):,} training instances. A larger budget "
         "reaches more."

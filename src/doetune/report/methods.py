@@ -66,7 +66,7 @@ def _section(*sentences: str) -> Section:
 
 def of_tuning(result: Result) -> Section:
     setup, gain, objective = result.record.setup, result.gain, result.objective
-    search = [run for run in result.made if run.call.phase != "validation"]
+    search = result.searched
     trained = counted(len({run.call.instance for run in search}), "training instance")
     aim = "maximise" if objective.maximize or objective.goals else "minimise"
     own_tests = "screening" in result.record.state.trace
@@ -112,13 +112,13 @@ def _surfaces(fits: Sequence[Fit]) -> str:
 
 def of_modelling(model: Model) -> Section:
     setup = model.record.setup
-    fresh = sum(run.call.phase == "validation" for run in model.made)
+    fresh = len(model.made) - len(model.searched)
     design = _DESIGNS.get(setup.strategy["options"].get("design"), "an optimal design")
     return _section(
         f"Following Ridge and Kudenko, 2007, we modelled {some(model.fits)} in "
         f"{counted(len(model.space), 'parameter')} and "
         f"{counted(len(model.features), 'instance feature')} with doetune {VERSION}, "
-        f"from {counted(len(model.made) - fresh, 'run')} of {design}.",
+        f"from {counted(len(model.searched), 'run')} of {design}.",
         _surfaces(list(model.fits.values())),
         "Instances were a random effect.",
         _DESIRABILITY,

@@ -151,7 +151,7 @@ class Result(StoredStudy):
         pair = responses or tuple(self.goals)[:2]
         if not len(pair) == len(self.goals.keys() & pair) == 2:
             raise SpecError(f"A trade-off needs two responses with goals, of: {some(self.goals)}.")
-        runs = [run for run in self.made if run.ok and run.call.phase != "validation"]
+        runs = [run for run in self.searched if run.ok]
         points = self.space.encode([run.call.config for run in runs])
         means = {name: self._balance.means[name](points) for name in pair}
         front = undominated(np.array([self.goals[name].ramp(means[name]) for name in pair]))

@@ -18,11 +18,12 @@ class StoredStudy(Reported):
         self.space = record.setup.space
         self.objective = levelled_objective(record)
         self.made = [run for run in record.runs if run.outcome]
+        self.searched = [run for run in self.made if run.call.phase != "validation"]
 
     @property
     def answered(self) -> bool:
         """Whether a run has succeeded that an answer can rest on."""
-        return any(run.ok and run.call.phase != "validation" for run in self.made)
+        return any(run.ok for run in self.searched)
 
     @property
     def finished(self) -> bool:

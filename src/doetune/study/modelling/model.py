@@ -78,7 +78,7 @@ class Model(StoredStudy):
     @cached_property
     def fits(self) -> dict[str, Fit]:
         """A surface for each response, and one for the failure rate if it follows the factors."""
-        runs = [run for run in self.made if run.call.phase != "validation" and not run.control]
+        runs = [run for run in self.searched if not run.control]
         if not any(run.ok for run in runs):
             raise StoreError("No run of this study has succeeded yet, so it has no model.")
         columns = {n: response_values(runs, n) for n in response_names(self.record.setup, runs)}
